@@ -1,0 +1,29 @@
+cmake_minimum_required(VERSION 3.25)
+project(weir VERSION 0.1.0 LANGUAGES CXX)
+
+option(WEIR_TESTS "Build the tests and benchmarks" OFF)
+option(WEIR_WERROR "Treat warnings as errors" OFF)
+set(WEIR_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+include(cmake/settings.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/targets.cmake)
+
+# Each layer uses only those before it.
+set(layers base compute formats text jinja chat state models engine server cli)
+foreach(layer IN LISTS layers)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
+    add_subdirectory(src/${layer})
+  endif()
+endforeach()
+
+if(WEIR_TESTS)
+  enable_testing()
+  find_package(GTest REQUIRED)
+  find_package(rapidcheck REQUIRED)
+  foreach(layer IN LISTS layers)
+    if(EXISTS ${PROJECT_SOURCE_DIR}/tests/${layer}/CMakeLists.txt)
+      add_subdirectory(tests/${layer})
+    endif()
+  endforeach()
+endif()

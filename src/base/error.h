@@ -1,0 +1,31 @@
+// Every failure is an exception whose message is one line that names the cause and the offending value.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <stdexcept>
+#include <utility>
+
+namespace weir {
+
+// A fault of weir or of the machine. The subclasses blame the input.
+class Error : public std::runtime_error {
+ public:
+  template <typename... Arguments>
+  explicit Error(fmt::format_string<Arguments...> format, Arguments&&... arguments)
+      : std::runtime_error(fmt::format(format, std::forward<Arguments>(arguments)...)) {}
+};
+
+// A model, tokenizer or template cannot be used. The message starts with the file's path.
+class LoadError : public Error {
+ public:
+  using Error::Error;
+};
+
+// A request cannot be served as it stands, and nothing has changed.
+class RequestError : public Error {
+ public:
+  using Error::Error;
+};
+
+}  // namespace weir

@@ -1,0 +1,3 @@
+weir_layer(compute
+  SOURCES tensor.cpp weights.cpp
+  PUBLIC weir_base)

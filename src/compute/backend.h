@@ -1,0 +1,180 @@
+// The operations that models are written in.
+//
+// - A row's result depends on that row and its sequence's state alone, to the last bit: not on the other rows of the
+//   call, their number, or the number of threads.
+// - Operations take effect in the order of the calls. Only read() waits for them.
+// - A wrong shape throws an Error that names the operation. Tensors of no rows are fine.
+// - One thread at a time uses a back end. Its buffers and weights may be dropped on any thread, and may outlive it.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "compute/cache.h"
+#include "compute/tensor.h"
+#include "compute/weights.h"
+
+namespace weir {
+
+// Weights in a back end's own form: `count` matrices of [rows, columns].
+class Weights {
+ public:
+  Weights(const Weights&) = delete;
+  Weights& operator=(const Weights&) = delete;
+  virtual ~Weights() = default;
+
+  const int rows;
+  const int columns;
+  const int count;
+
+ protected:
+  explicit Weights(const WeightData& data)
+      : rows(data.rows), columns(data.columns), count(static_cast<int>(data.matrices.size())) {}
+};
+
+// Weights to multiply by.
+class Matrix : public Weights {
+ protected:
+  using Weights::Weights;
+};
+
+// Weights to look rows up in.
+class Table : public Weights {
+ protected:
+  using Weights::Weights;
+};
+
+struct MatrixOptions {
+  // The data's own type, or q8_0 or q4_0 to quantise floating-point data whose rows are multiples of 32.
+  WeightType type;
+  // False keeps no copy: every product reads the data where it lies, more slowly, with the same result.
+  bool repack = true;
+};
+
+enum class Activation { silu, gelu, sigmoid };  // gelu is the tanh approximation
+
+// x / sqrt(mean(x²) + epsilon) * weight
+struct Norm {
+  Tensor weight;  // [1, columns], or empty for none
+  float epsilon = 0;
+};
+
+struct RotaryPairs {
+  int head_size = 0;
+  // Frequency i turns the values (i, i + distance) of each head; a distance of 1 means (2i, 2i + 1).
+  int distance = 0;
+};
+
+struct AttentionOptions {
+  float scale = 1;
+  int window = 0;  // a row sees its last `window` positions, its own included; 0 means all
+};
+
+// down(activation(gate(x)) * up(x)), once or for each expert.
+struct FeedForward {
+  std::unique_ptr<Matrix> gate;  // [hidden, width]
+  std::unique_ptr<Matrix> up;    // [hidden, width]
+  std::unique_ptr<Matrix> down;  // [width, hidden]
+  Activation activation = Activation::silu;
+};
+
+struct RoutingOptions {
+  int experts_used = 0;
+  Tensor expert_scales;  // [1, experts], or empty for none
+};
+
+struct DeltaNetWeights {
+  Tensor convolution;  // [taps, channels], the oldest input's tap first
+  Tensor decay_rate;   // [1, value_heads]: -exp(A_log)
+  Tensor decay_bias;   // [1, value_heads]
+  Norm output_norm;    // over value_size
+  // Value head j reads key head j % key_heads if true, and j / (value_heads / key_heads) if false.
+  bool tiled_heads = false;
+};
+
+struct DeltaNetInputs {
+  Tensor mixed;     // [rows, channels], before the convolution
+  Tensor gate;      // [rows, value_heads * value_size], before the SiLU
+  Tensor decay;     // [rows, value_heads], before the bias and the softplus
+  Tensor strength;  // [rows, value_heads], before the sigmoid
+};
+
+class Backend {
+ public:
+  Backend() = default;
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+  virtual ~Backend() = default;
+
+  // For people, such as "CPU (AVX2, 8 threads)".
+  virtual std::string description() const = 0;
+
+  virtual std::unique_ptr<Matrix> load_matrix(const WeightData& data, const MatrixOptions& options) = 0;
+  virtual std::unique_ptr<Table> load_table(const WeightData& data) = 0;
+
+  // Memory for state, with unspecified contents. Throws Error when there is none.
+  virtual std::shared_ptr<Buffer> allocate(size_t bytes) = 0;
+  virtual void clear(Buffer& buffer) = 0;
+  // The buffers have the same size.
+  virtual void copy(const Buffer& from, Buffer& to) = 0;
+
+  // -> [values.size() / columns, columns]
+  virtual Tensor write(std::span<const float> values, int columns) = 0;
+  // `values` has x.rows * x.columns elements.
+  virtual void read(const Tensor& x, std::span<float> values) = 0;
+
+  // -> [tokens, table.columns], times `scale`
+  virtual Tensor embed(const Table& table, std::span<const int32_t> tokens, float scale) = 0;
+  // -> [rows.size(), x.columns]
+  virtual Tensor select_rows(const Tensor& x, std::span<const int> rows) = 0;
+
+  // -> the shape of x
+  virtual Tensor norm(const Tensor& x, const Norm& norm) = 0;
+  // x += y
+  virtual void add(const Tensor& x, const Tensor& y) = 0;
+  // x += norm(y)
+  virtual void add_normed(const Tensor& x, const Tensor& y, const Norm& norm) = 0;
+  // x *= factor
+  virtual void scale(const Tensor& x, float factor) = 0;
+  // x *= activation(gates), where `gates` has the shape of x, or one column.
+  virtual void gate(const Tensor& x, const Tensor& gates, Activation activation) = 0;
+  // x = limit * tanh(x / limit)
+  virtual void soft_cap(const Tensor& x, float limit) = 0;
+
+  // x is [rows, columns] -> one [rows, matrix.rows] for each matrix. One call costs less than several.
+  virtual std::vector<Tensor> project(const Tensor& x, std::span<const Matrix* const> matrices) = 0;
+  Tensor multiply(const Tensor& x, const Matrix& matrix) {
+    const Matrix* const only = &matrix;
+    return project(x, {&only, 1}).front();
+  }
+
+  // x is [rows, width] -> [rows, width]
+  virtual Tensor feed_forward(const Tensor& x, const FeedForward& weights) = 0;
+
+  // Sends each row to the experts with the highest `router_logits` ([rows, experts]), and sums their outputs, best
+  // first, weighted by the softmax over those logits and by the experts' scales. x is [rows, width] -> [rows, width]
+  virtual Tensor experts(const Tensor& x, const Tensor& router_logits, const FeedForward& weights,
+                         const RoutingOptions& options) = 0;
+
+  // The cosines, then the sines, of position * frequency. `frequencies` is [1, n] -> [places, 2 * n]
+  virtual Tensor rotation(const Tensor& frequencies, std::span<const RowPlace> places) = 0;
+  // Turns every head of x ([rows, heads * head_size]) by its row of `rotation`. Other values stay as they are.
+  virtual void rotate(const Tensor& x, const Tensor& rotation, const RotaryPairs& pairs) = 0;
+
+  // Writes keys and values, each [places, layout.heads * head_size], into the pages.
+  virtual void store(const Tensor& keys, const Tensor& values, const CacheView& cache,
+                     std::span<const RowPlace> places) = 0;
+  // Causal attention over what is stored, each row's own position included. Query head h reads key-value head
+  // h / (heads / layout.heads). `queries` is [places, heads * head_size] -> the same shape
+  virtual Tensor attention(const Tensor& queries, const CacheView& cache, std::span<const RowPlace> places,
+                           const AttentionOptions& options) = 0;
+
+  // Gated DeltaNet, from the convolution to the gated norm. -> [rows, value_heads * value_size]
+  virtual Tensor delta_net(const DeltaNetInputs& inputs, const DeltaNetWeights& weights,
+                           const RecurrentView& state) = 0;
+};
+
+}  // namespace weir

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "compute/backend.h"
+
+namespace weir {
+
+// Runs on the best instruction set of this processor. `threads` counts the caller.
+std::unique_ptr<Backend> make_cpu_backend(int threads);
+
+}  // namespace weir
