@@ -1,0 +1,3 @@
+weir_layer(formats
+  SOURCES checkpoint.cpp metadata.cpp
+  PUBLIC weir_compute)
