@@ -1,0 +1,26 @@
+// What a client sends to be answered, in the shapes of OpenAI's Chat Completions. Other protocols translate to it.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+namespace weir {
+
+// Templates print keys in the order in which they came, so parse requests as ordered_json.
+struct Conversation {
+  // A non-empty array of objects, each with a string `role`. Other fields reach the template as they are, except:
+  // - `content` is a string, null or an array of text parts;
+  // - `tool_calls[].function.arguments` is an object, or a string of JSON, which is decoded;
+  // - a thought may be named `reasoning_content`, `reasoning` or `thinking`.
+  nlohmann::ordered_json messages;
+
+  // Null, or an array of objects such as {"type": "function", "function": {"name", "description", "parameters"}}.
+  nlohmann::ordered_json tools;
+
+  // Null, or an object of further variables for the template (`chat_template_kwargs`), such as `enable_thinking`.
+  nlohmann::ordered_json template_arguments;
+
+  // Whether the prompt ends by opening the model's turn.
+  bool add_generation_prompt = true;
+};
+
+}  // namespace weir
