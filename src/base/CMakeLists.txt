@@ -1,3 +1,4 @@
 weir_layer(base
-  SOURCES machine.cpp mapped_file.cpp thread_pool.cpp
-  PUBLIC fmt::fmt Threads::Threads)
+  SOURCES machine.cpp mapped_file.cpp thread_pool.cpp utf8.cpp
+  PUBLIC fmt::fmt Threads::Threads
+  PRIVATE PkgConfig::utf8proc)

@@ -1,0 +1,68 @@
+#include "base/utf8.h"
+
+#include <utf8proc.h>
+
+#include <algorithm>
+
+namespace weir {
+namespace {
+
+constexpr size_t kLongestCharacter = 4;
+
+// The length of the character that `bytes` starts with, or 0 if that is not a valid one.
+size_t valid_character_length(std::string_view bytes) {
+  if (static_cast<unsigned char>(bytes.front()) < 0x80) return 1;
+  utf8proc_int32_t code_point = 0;
+  const auto length = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(bytes.data()),
+                                       static_cast<utf8proc_ssize_t>(bytes.size()), &code_point);
+  return length < 0 ? 0 : static_cast<size_t>(length);
+}
+
+size_t valid_prefix_length(std::string_view bytes) {
+  size_t end = 0;
+  while (end < bytes.size()) {
+    const size_t length = valid_character_length(bytes.substr(end));
+    if (length == 0) break;
+    end += length;
+  }
+  return end;
+}
+
+// Every first byte admits the lowest or the highest continuation byte after it, so trying both settles this.
+bool is_cut_short_character(std::string_view bytes) {
+  for (const char continuation : {'\x80', '\xBF'}) {
+    std::string completed(bytes);
+    completed.resize(kLongestCharacter, continuation);
+    if (valid_character_length(completed) > bytes.size()) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+bool is_valid_utf8(std::string_view bytes) { return valid_prefix_length(bytes) == bytes.size(); }
+
+size_t complete_utf8_prefix(std::string_view bytes) {
+  for (size_t held = 1; held <= std::min(bytes.size(), kLongestCharacter - 1); ++held) {
+    if (is_cut_short_character(bytes.substr(bytes.size() - held))) return bytes.size() - held;
+  }
+  return bytes.size();
+}
+
+std::string replace_invalid_utf8(std::string_view bytes) {
+  std::string text;
+  text.reserve(bytes.size());
+  while (true) {
+    const size_t valid = valid_prefix_length(bytes);
+    text += bytes.substr(0, valid);
+    bytes.remove_prefix(valid);
+    if (bytes.empty()) return text;
+
+    size_t invalid = 1;
+    while (invalid < bytes.size() && is_cut_short_character(bytes.substr(0, invalid + 1))) ++invalid;
+    text += "\xEF\xBF\xBD";
+    bytes.remove_prefix(invalid);
+  }
+}
+
+}  // namespace weir

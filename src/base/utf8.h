@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace weir {
+
+// Overlong forms, surrogates and values beyond U+10FFFF are invalid.
+bool is_valid_utf8(std::string_view bytes);
+
+// The length of `bytes` without a last character that is cut short and that more bytes could still complete.
+size_t complete_utf8_prefix(std::string_view bytes);
+
+// Puts one U+FFFD for each cut-short character and for each other invalid byte, as Python and Rust do.
+std::string replace_invalid_utf8(std::string_view bytes);
+
+}  // namespace weir

@@ -1,0 +1,66 @@
+// A loaded model and the thread that runs it. Every method may be called from any thread.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "compute/weights.h"
+#include "engine/request.h"
+#include "text/tokenizer.h"
+
+namespace weir {
+
+class Checkpoint;
+
+struct EngineOptions {
+  std::filesystem::path model;        // a GGUF file or a snapshot's folder
+  std::filesystem::path tokenizer;    // a folder that overrides the checkpoint's tokenizer, or empty
+  std::optional<WeightType> weights;  // q8_0 or q4_0, to quantise floating-point weights at load
+  int context = 0;                    // tokens in the pool that all requests share; 0 takes the most that fits
+  int threads = 0;                    // 0 takes the usable cores
+  int parallel = 4;                   // requests that run at once
+  int chunk = 512;                    // the most tokens in one step
+  int queue = 1024;                   // requests that may wait besides
+};
+
+struct ModelFacts {
+  std::string architecture;  // as the checkpoint names it
+  std::string backend;       // for people
+  int vocabulary = 0;        // rows of logits, which may exceed the tokenizer's size
+  int context = 0;           // the most tokens of one request, prompt and reply together
+  int trained_context = 0;
+  int threads = 0;
+};
+
+class Engine {
+ public:
+  // Logs what it loaded and its memory plan. Throws LoadError.
+  explicit Engine(const EngineOptions& options);
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+  // Cancels all requests, and returns after their on_finish.
+  ~Engine();
+
+  // Has the metadata and the chat template.
+  const Checkpoint& checkpoint() const;
+  const Tokenizer& tokenizer() const;
+  const ModelFacts& facts() const;
+
+  // The checkpoint's temperature, top-k, top-p and min-p, or else its family's. Never a penalty.
+  const Sampling& sampling_defaults() const;
+
+  // Throws what submit() would for this request, short of a full queue.
+  void validate(const Request& request) const;
+
+  // Throws ContextExceededError, QueueFullError, or RequestError for a bad value; the listener is then never called.
+  Ticket submit(Request request, Listener listener);
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace weir

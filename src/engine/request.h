@@ -1,0 +1,123 @@
+// What goes into the engine and what comes out. It deals in tokens: text and stop strings belong to its callers.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "base/error.h"
+#include "text/token.h"
+
+namespace weir {
+
+// Bias and penalties apply first. Then come top-k, top-p, min-p and last the temperature, as in llama.cpp.
+// Start from Engine::sampling_defaults().
+struct Sampling {
+  float temperature = 1;  // 0 takes the likeliest token
+  int top_k = 0;          // 0 or less keeps all
+  float top_p = 1;
+  float min_p = 0;
+  float repetition_penalty = 1;                     // over the prompt and the reply
+  float presence_penalty = 0;                       // over the reply
+  float frequency_penalty = 0;                      // over the reply
+  std::vector<std::pair<Token, float>> logit_bias;  // minus infinity bans a token
+  std::optional<uint64_t> seed;                     // without one, a random one
+};
+
+inline constexpr int kMostTopLogprobs = 1024;
+
+struct Request {
+  std::vector<Token> prompt;                         // not empty
+  int max_tokens = std::numeric_limits<int>::max();  // may be 0; clamped to the room that the context leaves
+  Sampling sampling;
+  bool ignore_eos = false;  // a stop token is generated like any other and ends nothing
+  // If set, generated tokens or prompt tokens are scored, each with this many of the likeliest tokens (may be 0).
+  std::optional<int> logprobs;
+  std::optional<int> prompt_logprobs;
+};
+
+struct TokenLogprob {
+  Token token = 0;
+  float logprob = 0;
+
+  bool operator==(const TokenLogprob&) const = default;
+};
+
+// The model's own distribution, before any part of Sampling.
+struct TokenScore {
+  Token token = 0;
+  float logprob = 0;
+  int rank = 0;                   // 1 for the likeliest token
+  std::vector<TokenLogprob> top;  // likeliest first
+
+  bool operator==(const TokenScore&) const = default;
+};
+
+struct GeneratedToken {
+  Token token = 0;
+  bool is_stop = false;             // it ends the reply, and its text is no part of it
+  std::optional<TokenScore> score;  // if Request::logprobs is set
+};
+
+enum class FinishReason { stop, length, cancelled, error };
+
+struct Outcome {
+  FinishReason reason = FinishReason::stop;
+  std::exception_ptr error;  // if the reason is `error`
+  int prompt_tokens = 0;
+  int generated_tokens = 0;    // a stop token included
+  double queue_seconds = 0;    // from submission to the first step
+  double prefill_seconds = 0;  // from there to the end of the prompt, which yields the first token
+  double decode_seconds = 0;   // from there to the end
+};
+
+// All calls come from the engine's thread, in this order, possibly before submit() returns. They hold up every request,
+// so they must not block. They may submit and cancel. Any of them may be left empty. If one of the first two throws,
+// the request ends with that error.
+struct Listener {
+  // If Request::prompt_logprobs is set: once, with the scores of prompt[1], prompt[2] and so on.
+  std::function<void(std::vector<TokenScore>)> on_prompt_scores;
+  // Returning false cancels the request, with this token as its last.
+  std::function<bool(const GeneratedToken&)> on_token;
+  // Exactly once for every request that submit() accepted.
+  std::function<void(const Outcome&)> on_finish;
+};
+
+// Refers to a submitted request. Dropping it cancels nothing, and it may outlive the request and the engine.
+class Ticket {
+ public:
+  Ticket() = default;
+  explicit Ticket(std::shared_ptr<std::atomic<bool>> cancelled) : cancelled_(std::move(cancelled)) {}
+
+  // From any thread, without waiting. The request ends when the step in progress does.
+  void cancel() const {
+    if (cancelled_) cancelled_->store(true);
+  }
+
+ private:
+  std::shared_ptr<std::atomic<bool>> cancelled_;
+};
+
+class ContextExceededError : public RequestError {
+ public:
+  ContextExceededError(size_t prompt, int context)
+      : RequestError("the prompt has {} tokens, but the context holds {}", prompt, context),
+        prompt_tokens(prompt),
+        context_tokens(context) {}
+
+  size_t prompt_tokens;
+  int context_tokens;
+};
+
+class QueueFullError : public RequestError {
+ public:
+  using RequestError::RequestError;
+};
+
+}  // namespace weir

@@ -1,0 +1,3 @@
+weir_layer(text
+  SOURCES detokenizer.cpp
+  PUBLIC weir_base)
