@@ -1,0 +1,67 @@
+// A model turns a Batch into hidden rows, and hidden rows into logits. It keeps nothing between calls, and its results
+// for a row depend on the tokens of that row's sequence alone, to the last bit.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "compute/backend.h"
+#include "state/batch.h"
+#include "state/state_spec.h"
+
+namespace weir {
+
+class Checkpoint;
+
+// What the family's makers recommend, for checkpoints that do not say.
+struct FamilySampling {
+  float temperature = 1;
+  float top_p = 1;
+  int top_k = 0;  // 0 for no limit
+};
+
+struct ModelFacts {
+  std::string family;  // "gemma4", "qwen35" (with experts too) or "llama"
+  int vocabulary = 0;  // logits in a row; the tokenizer may know fewer tokens
+  int trained_context = 0;
+  FamilySampling sampling;
+
+  // Of all matrices, in the types that they run in. Embedding tables stay mapped and do not count.
+  size_t weight_bytes = 0;
+  // The matrices that one decoded token reads, the output projection included.
+  size_t bytes_per_decoded_token = 0;
+  // In matrix products, for a token whose output is not wanted.
+  int64_t multiply_adds_per_prompt_token = 0;
+  // A generous estimate of what forward() holds at once for each row of a batch.
+  size_t activation_bytes_per_row = 0;
+};
+
+class Model {
+ public:
+  Model() = default;
+  Model(const Model&) = delete;
+  Model& operator=(const Model&) = delete;
+  virtual ~Model() = default;
+
+  virtual const ModelFacts& facts() const = 0;
+  virtual const StateSpec& state_spec() const = 0;
+
+  // Writes the state of every row. -> [batch.wanted.size(), width], after the final norm
+  virtual Tensor forward(const Batch& batch) const = 0;
+
+  // Takes any rows of forward()'s result. -> [hidden.rows, vocabulary]
+  virtual Tensor logits(const Tensor& hidden) const = 0;
+};
+
+struct ModelOptions {
+  // q8_0 or q4_0 quantises a floating-point checkpoint at load. One that is already quantised is refused.
+  std::optional<WeightType> weights;
+  bool repack = true;  // see MatrixOptions
+};
+
+// The back end must outlive the model; the checkpoint need not. Throws LoadError for anything that could not run.
+std::unique_ptr<Model> load_model(const Checkpoint& checkpoint, Backend& backend, const ModelOptions& options = {});
+
+}  // namespace weir

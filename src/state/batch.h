@@ -1,0 +1,45 @@
+// The rows of one forward pass and the state that they continue. A Batch borrows its buffers from the Step that made
+// it.
+//
+// A layer reaches state only through cache() and recurrent(), and both check what they hand out on every call. So state
+// is validated exactly where it is consumed: see "The recurrent-state rule" in docs/architecture.md.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "compute/cache.h"
+#include "state/state_spec.h"
+
+namespace weir {
+
+// One sequence's buffers in one recurrent group.
+struct RecurrentState {
+  int group = 0;
+  int sequence = 0;
+  RecurrentLayout layout;
+  const Buffer* before = nullptr;
+  Buffer* after = nullptr;
+};
+
+struct Batch {
+  // One for each row. A sequence's rows are consecutive, and sequences are numbered from 0 in the order of their rows.
+  std::vector<int32_t> tokens;
+  std::vector<RowPlace> places;
+  // The rows whose output is wanted, ascending.
+  std::vector<int> wanted;
+
+  std::vector<std::vector<PageTable>> page_tables;  // [page group][sequence]
+  std::vector<RecurrentState> recurrent_states;
+
+  // Throws Error unless the rows are as described above.
+  void check_rows() const;
+
+  // Throws Error unless every page that a row sees is there and holds the slot.
+  CacheView cache(const CacheSlot& slot) const;
+
+  // One run for each sequence. Throws Error if state is missing, malformed, duplicate or out of range.
+  std::vector<RecurrentRun> recurrent(const RecurrentSlot& slot) const;
+};
+
+}  // namespace weir

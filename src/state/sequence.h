@@ -1,0 +1,32 @@
+// The state after some tokens. What a Sequence holds for its positions is never written again, so a copy is a fork: it
+// shares every buffer, takes nothing from the pool, and neither side can change the other.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "compute/tensor.h"
+
+namespace weir {
+
+// Starts empty, grows through StatePool::reserve, and gives its memory back when it is destroyed or assigned to.
+class Sequence {
+ public:
+  int length() const { return length_; }
+
+ private:
+  friend class StatePool;
+  friend class Step;
+
+  struct Pages {
+    int first = 0;
+    std::vector<std::shared_ptr<Buffer>> held;
+  };
+
+  int length_ = 0;
+  // One entry for each group of the StateSpec, from the first commit on.
+  std::vector<Pages> pages_;
+  std::vector<std::shared_ptr<Buffer>> recurrent_;
+};
+
+}  // namespace weir

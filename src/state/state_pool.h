@@ -1,0 +1,93 @@
+// Every step is reserve, forward, commit:
+//
+//   Step step = pool.reserve(extensions);
+//   Tensor hidden = model.forward(step.batch());
+//   step.commit();
+//
+// Only commit() changes a sequence, and it cannot fail. A Step that is dropped without it leaves no trace.
+// One thread at a time uses a pool. Sequences and steps may be dropped on any thread, and may outlive the pool.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "compute/backend.h"
+#include "state/batch.h"
+#include "state/sequence.h"
+#include "state/state_spec.h"
+
+namespace weir {
+
+class BufferPool;
+
+// Tokens to append to a sequence.
+struct Extension {
+  Sequence* sequence = nullptr;     // stays where it is until the commit
+  std::span<const int32_t> tokens;  // at least one; reserve() copies them
+  int wanted = 0;                   // the output of this many tokens, the last ones, is wanted
+};
+
+class Step {
+ public:
+  Step(Step&&) = default;
+  Step& operator=(Step&&) = default;
+  ~Step() = default;
+
+  // The extensions' rows, in their order.
+  const Batch& batch() const { return batch_; }
+
+  // Call it after the forward pass. It appends the tokens, releases the pages that have left a window, and leaves the
+  // step empty.
+  void commit() noexcept;
+
+ private:
+  friend class StatePool;
+  Step() = default;
+
+  struct Change {
+    Sequence* target;
+    Sequence next;
+    std::vector<std::shared_ptr<Buffer>> recurrent_before;
+    std::vector<std::vector<Buffer*>> pages;  // by group; the batch's page tables point here
+  };
+
+  void add_to_batch(Change& change, const Extension& extension, const StateSpec& spec);
+
+  std::vector<PageGroup> page_groups_;
+  std::vector<Change> changes_;
+  Batch batch_;
+};
+
+// All groups draw on one limit in bytes. Memory is allocated when it is first needed, and reused.
+class StatePool {
+ public:
+  StatePool(Backend& backend, StateSpec spec, size_t limit_bytes);
+  StatePool(const StatePool&) = delete;
+  StatePool& operator=(const StatePool&) = delete;
+  ~StatePool() = default;
+
+  size_t limit_bytes() const;
+  // Held by sequences and steps. What they share counts once.
+  size_t used_bytes() const;
+
+  // Whether reserve() would stay within the limit.
+  bool fits(std::span<const Extension> extensions) const;
+
+  // Throws Error, and changes nothing, if the extensions do not fit, name a sequence twice, or continue a sequence that
+  // was begun with another StateSpec.
+  Step reserve(std::span<const Extension> extensions);
+
+ private:
+  void check(std::span<const Extension> extensions) const;
+  size_t bytes_needed(std::span<const Extension> extensions) const;
+  Sequence::Pages extend_pages(const Extension& extension, size_t group);
+  Step::Change prepare(const Extension& extension);
+
+  Backend& backend_;
+  StateSpec spec_;
+  std::shared_ptr<BufferPool> buffers_;
+};
+
+}  // namespace weir

@@ -1,0 +1,65 @@
+// What a model keeps for each sequence, derived from the layers that exist: a layer that writes state declares it here
+// and gets the slot through which it reads a Batch. A kind of state that no layer declares has no group.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "compute/cache.h"
+
+namespace weir {
+
+// The attention layers that have one window. They share pages, because they let go of positions together.
+struct PageGroup {
+  int window = 0;  // 0 for full attention
+  size_t page_bytes = 0;
+
+  // The oldest page that a row at `position` sees.
+  int first_page(int position) const;
+};
+
+// The DeltaNet layers that have one layout. They share a buffer.
+struct RecurrentGroup {
+  RecurrentLayout layout;
+  size_t bytes = 0;
+};
+
+// Where one layer's keys and values lie. A layer that borrows a cache holds a copy of its owner's slot.
+struct CacheSlot {
+  int group = 0;  // an index into page_groups()
+  size_t offset = 0;
+  CacheLayout layout;
+  int window = 0;
+};
+
+struct RecurrentSlot {
+  int group = 0;  // an index into recurrent_groups()
+  size_t offset = 0;
+  RecurrentLayout layout;
+};
+
+// The most that a StatePool is asked to hold at once.
+struct Workload {
+  int context = 0;  // tokens, of all sequences together
+  int sequences = 1;
+  int chunk = 1;  // rows in a step, of all sequences together
+};
+
+class StateSpec {
+ public:
+  CacheSlot add_attention(const CacheLayout& layout, int window);
+  RecurrentSlot add_recurrent(const RecurrentLayout& layout);
+
+  const std::vector<PageGroup>& page_groups() const { return page_groups_; }
+  const std::vector<RecurrentGroup>& recurrent_groups() const { return recurrent_groups_; }
+
+  // A pool with this limit never refuses a step within the workload, however the sequences divide the context.
+  // It never falls as any figure of the workload rises.
+  size_t bytes_for(const Workload& workload) const;
+
+ private:
+  std::vector<PageGroup> page_groups_;
+  std::vector<RecurrentGroup> recurrent_groups_;
+};
+
+}  // namespace weir
