@@ -19,7 +19,7 @@
 
 namespace weir {
 
-class Checkpoint;
+struct Checkpoint;
 class Tokenizer;
 struct Conversation;
 
