@@ -1,8 +1,13 @@
 #include "formats/checkpoint.h"
 
+#include <fmt/format.h>
+
 #include <utility>
 
 #include "base/error.h"
+#include "formats/gguf.h"
+#include "formats/model_files.h"
+#include "formats/snapshot.h"
 
 namespace weir {
 namespace {
@@ -31,6 +36,21 @@ const WeightData& Checkpoint::tensor(std::string_view name, int rows, int column
                     shape_text(data.matrices.size(), data.rows, data.columns), shape_text(count, rows, columns));
   }
   return data;
+}
+
+Checkpoint read_checkpoint(const std::filesystem::path& path) {
+  if (std::error_code absent; !std::filesystem::is_directory(path, absent)) {
+    if (path.extension() == ".safetensors")
+      throw LoadError("{}: name the snapshot's folder, which holds config.json too", path.string());
+    return read_gguf(path);
+  }
+  const FileNames files = list_files(path, 0);
+  if (holds_snapshot(files)) return read_snapshot(path);
+  const std::vector<std::string> models = gguf_models(files);
+  if (models.empty()) throw LoadError("{}: holds neither a GGUF model nor config.json with safetensors", path.string());
+  if (models.size() > 1)
+    throw LoadError("{}: holds several models; name one of {}", path.string(), fmt::join(models, ", "));
+  return read_gguf(path / models.front());
 }
 
 }  // namespace weir

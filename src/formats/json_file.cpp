@@ -1,0 +1,71 @@
+#include "formats/json_file.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "base/error.h"
+#include "base/mapped_file.h"
+#include "formats/stored_tensor.h"
+
+namespace weir {
+namespace {
+
+constexpr size_t kLongestDocument = 100'000'000;  // the limit of safetensors' headers
+constexpr int kDeepestDocument = 64;
+
+bool fits_int64(const nlohmann::json& value) {
+  return value.is_number_unsigned() ? std::in_range<int64_t>(value.get<uint64_t>()) : value.is_number_integer();
+}
+
+void flatten(const nlohmann::json& value, const std::string& key, int depth, Metadata& settings) {
+  if (depth > kDeepestDocument) throw LoadError("{}: nested over {} levels deep", settings.source(), kDeepestDocument);
+  check_name(key, settings.source());
+  const auto is_array_of = [&](auto is_element) {
+    return value.is_array() && std::all_of(value.begin(), value.end(), is_element);
+  };
+  if (value.is_boolean()) {
+    settings.set(key, value.get<bool>());
+  } else if (fits_int64(value)) {
+    settings.set(key, value.get<int64_t>());
+  } else if (value.is_number()) {
+    settings.set(key, value.get<double>());
+  } else if (value.is_string()) {
+    settings.set(key, value.get<std::string>());
+  } else if (is_array_of(fits_int64)) {
+    settings.set(key, value.get<Metadata::Integers>());
+  } else if (is_array_of([](const auto& element) { return element.is_number(); })) {
+    settings.set(key, value.get<Metadata::Floats>());
+  } else if (is_array_of([](const auto& element) { return element.is_string(); })) {
+    StringList strings;
+    for (const auto& element : value) strings.push_back(element.get_ref<const std::string&>());
+    settings.set(key, std::move(strings));
+  } else if (!value.is_null()) {
+    settings.set(key, static_cast<int64_t>(value.size()));
+    for (const auto& member : value.items()) flatten(member.value(), key + "." + member.key(), depth + 1, settings);
+  }
+}
+
+}  // namespace
+
+nlohmann::json parse_document(std::string_view text, const std::string& source) {
+  if (text.size() > kLongestDocument)
+    throw LoadError("{}: {} bytes of JSON exceed the limit of {}", source, text.size(), kLongestDocument);
+  try {
+    return nlohmann::json::parse(text);
+  } catch (const nlohmann::json::parse_error& error) {
+    throw LoadError("{}: invalid JSON at byte {}", source, error.byte);
+  } catch (const nlohmann::json::out_of_range&) {
+    throw LoadError("{}: invalid JSON: a number is out of range", source);
+  }
+}
+
+Metadata read_settings(const std::filesystem::path& path) {
+  const nlohmann::json document = parse_document(MappedFile(path).text(), path);
+  if (!document.is_object()) throw LoadError("{}: not a JSON object", path.string());
+  Metadata settings(path);
+  for (const auto& member : document.items()) flatten(member.value(), member.key(), 1, settings);
+  return settings;
+}
+
+}  // namespace weir

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <filesystem>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+
+#include "formats/metadata.h"
+
+namespace weir {
+
+// Throws a LoadError that starts with `source` if `text` is not JSON, or is too long.
+nlohmann::json parse_document(std::string_view text, const std::string& source);
+
+// A JSON object with its nesting spelt in the keys: "text_config.head_dim", "chat_template.0.name". A null counts as
+// absent. The key of an object, or of an array that is not all numbers or all strings, holds its number of members.
+Metadata read_settings(const std::filesystem::path& path);
+
+}  // namespace weir

@@ -1,0 +1,36 @@
+// What GGUF and safetensors files have in common: named, typed, row-major tensors at offsets of a mapped file.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/mapped_file.h"
+#include "compute/weights.h"
+
+namespace weir {
+
+struct StoredTensor {
+  std::string name;
+  WeightType type = WeightType::f32;
+  std::vector<uint64_t> shape;  // the outermost dimension first
+  uint64_t offset = 0;          // from the start of the file's data section
+};
+
+// By a name such as "BF16" or "Q4_K".
+std::optional<WeightType> find_weight_type(std::string_view name);
+
+// Refuses what a clone without Git LFS holds in place of the weights.
+std::shared_ptr<const MappedFile> map_weights(const std::string& path);
+
+// Keys and tensor names appear in messages, so each has to be one short line.
+void check_name(std::string_view name, const std::string& path);
+
+// Throws LoadError unless the shape is sound and the tensor lies within `file`, whose data section begins at `start`.
+WeightData view_tensor(const StoredTensor& tensor, const std::shared_ptr<const MappedFile>& file, uint64_t start,
+                       const std::string& path);
+
+}  // namespace weir
