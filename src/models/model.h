@@ -13,7 +13,7 @@
 
 namespace weir {
 
-class Checkpoint;
+struct Checkpoint;
 
 // What the family's makers recommend, for checkpoints that do not say.
 struct FamilySampling {

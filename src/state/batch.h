@@ -35,11 +35,11 @@ struct Batch {
   // Throws Error unless the rows are as described above.
   void check_rows() const;
 
-  // Throws Error unless every page that a row sees is there and holds the slot.
-  CacheView cache(const CacheSlot& slot) const;
+  // Throws Error unless every page that a row sees is there, with the size that `spec` gives.
+  CacheView cache(const StateSpec& spec, const CacheSlot& slot) const;
 
   // One run for each sequence. Throws Error if state is missing, malformed, duplicate or out of range.
-  std::vector<RecurrentRun> recurrent(const RecurrentSlot& slot) const;
+  std::vector<RecurrentRun> recurrent(const StateSpec& spec, const RecurrentSlot& slot) const;
 };
 
 }  // namespace weir

@@ -9,10 +9,12 @@
 
 namespace weir {
 
+class BufferPool;
+
 // Starts empty, grows through StatePool::reserve, and gives its memory back when it is destroyed or assigned to.
 class Sequence {
  public:
-  int length() const { return length_; }
+  int length() const { return origin_ ? length_ : 0; }
 
  private:
   friend class StatePool;
@@ -24,6 +26,7 @@ class Sequence {
   };
 
   int length_ = 0;
+  std::shared_ptr<const BufferPool> origin_;  // null when empty, so a move leaves an empty sequence
   // One entry for each group of the StateSpec, from the first commit on.
   std::vector<Pages> pages_;
   std::vector<std::shared_ptr<Buffer>> recurrent_;

@@ -20,8 +20,6 @@
 
 namespace weir {
 
-class BufferPool;
-
 // Tokens to append to a sequence.
 struct Extension {
   Sequence* sequence = nullptr;     // stays where it is until the commit
@@ -76,7 +74,7 @@ class StatePool {
   bool fits(std::span<const Extension> extensions) const;
 
   // Throws Error, and changes nothing, if the extensions do not fit, name a sequence twice, or continue a sequence that
-  // was begun with another StateSpec.
+  // was begun in another pool.
   Step reserve(std::span<const Extension> extensions);
 
  private:

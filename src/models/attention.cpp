@@ -1,0 +1,96 @@
+#include "models/attention.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+namespace weir {
+
+std::vector<float> rotary_frequencies(const Settings& settings, std::string_view base_key, int dimensions) {
+  if (settings.has("rope.scaling.type")) {
+    const std::string type = settings.text("rope.scaling.type");
+    if (type != "none")
+      settings.refuse("rope.scaling.type", fmt::format("is {}, and scaled RoPE is not supported", type));
+  } else {
+    // Without a type, a factor means linear scaling.
+    for (const char* const key : {"rope.scaling.factor", "rope.scale_linear"}) {
+      const float factor = settings.number(key, 1);
+      if (factor != 0 && factor != 1)
+        settings.refuse(key, fmt::format("is {}, and scaled RoPE is not supported", factor));
+    }
+  }
+  const float base = settings.positive(base_key);
+  if (base < 1) settings.refuse(base_key, fmt::format("is {}, and must be at least 1", base));
+  std::vector<float> frequencies(dimensions / 2);
+  // In float32 and in this order, as in training: a frequency's last bit shows at position 100,000.
+  for (int i = 0; i < dimensions / 2; ++i)
+    frequencies[i] = 1 / std::pow(base, static_cast<float>(2 * i) / static_cast<float>(dimensions));
+  return frequencies;
+}
+
+Attention::Attention(Binder& binder, const std::string& block, const AttentionShape& shape, StateSpec& state)
+    : shape_(shape), cache_(state.add_attention({shape.key_value_heads, head_size()}, shape.window)) {
+  binder.settings().expect_divisor("attention.head_count_kv", shape.key_value_heads, shape.heads);
+  const int size = shape.key_value_heads * head_size();
+  key_ = binder.matrix(block + "attn_k.weight", size, binder.width());
+  if (!shape.keys_as_values) value_ = binder.matrix(block + "attn_v.weight", size, binder.width());
+  if (shape.head_norms) key_norm_ = binder.norm(block + "attn_k_norm.weight", head_size());
+  if (shape.value_norm) value_norm_ = Norm{.epsilon = binder.epsilon()};
+  if (shape.writes_last_state) binder.begin_wanted_rows();
+  bind_queries(binder, block);
+}
+
+Attention::Attention(Binder& binder, const std::string& block, const AttentionShape& shape, const CacheSlot& owner)
+    : shape_(shape), cache_(owner) {
+  binder.settings().expect_divisor("attention.head_count_kv", owner.layout.heads, shape.heads);
+  // Some releases carry these, though nothing reads them.
+  for (const char* const unused : {"attn_k.weight", "attn_v.weight", "attn_k_norm.weight"}) binder.skip(block + unused);
+  bind_queries(binder, block);
+}
+
+void Attention::bind_queries(Binder& binder, const std::string& block) {
+  const int size = shape_.heads * head_size();
+  query_ = binder.matrix(block + "attn_q.weight", shape_.gated ? 2 * size : size, binder.width());
+  if (shape_.head_norms) query_norm_ = binder.norm(block + "attn_q_norm.weight", head_size());
+  output_ = binder.matrix(block + "attn_output.weight", binder.width(), size);
+}
+
+Tensor Attention::run(Pass& pass, const Tensor& input) const {
+  Backend& ops = pass.ops;
+  const CacheView cache = pass.cache(cache_);
+  const Tensor projected = key_ ? store_and_query(pass, input, cache) : ops.multiply(input, *query_);
+  const Tensor heads = projected.with_columns(projected.columns / shape_.heads);
+
+  const Tensor queries = norm_heads(pass, heads.slice_columns(0, head_size()), query_norm_, shape_.heads);
+  ops.rotate(queries, pass.rotation(shape_.rotary.frequencies), shape_.rotary.pairs);
+  const Tensor attended =
+      ops.attention(queries, cache, pass.places(), {.scale = shape_.scale, .window = cache_.window});
+  if (shape_.gated)
+    ops.gate(attended.with_columns(head_size()), heads.slice_columns(head_size(), head_size()), Activation::sigmoid);
+  return ops.multiply(attended, *output_);
+}
+
+// Stores the keys and values of every row, and returns the query projection of the rows that go on.
+Tensor Attention::store_and_query(Pass& pass, const Tensor& input, const CacheView& cache) const {
+  Backend& ops = pass.ops;
+  const bool all_go_on = !shape_.writes_last_state || !pass.has_unwanted_rows();
+  std::vector<const Matrix*> matrices{key_.get()};
+  if (value_) matrices.push_back(value_.get());
+  if (all_go_on) matrices.push_back(query_.get());
+  const std::vector<Tensor> projected = ops.project(input, matrices);
+
+  const int heads = shape_.key_value_heads;
+  const Tensor values = norm_heads(pass, projected[value_ ? 1 : 0].with_columns(head_size()), value_norm_, heads);
+  const Tensor keys = norm_heads(pass, projected[0].with_columns(head_size()), key_norm_, heads);
+  ops.rotate(keys, pass.rotation(shape_.rotary.frequencies), shape_.rotary.pairs);
+  ops.store(keys, values, cache, pass.places());
+
+  return all_go_on ? projected.back() : ops.multiply(pass.keep_wanted_rows(input), *query_);
+}
+
+// [rows * count, head_size] -> [rows, count * head_size]
+Tensor Attention::norm_heads(Pass& pass, const Tensor& heads, const std::optional<Norm>& norm, int count) const {
+  return (norm ? pass.ops.norm(heads, *norm) : heads).with_columns(count * head_size());
+}
+
+}  // namespace weir

@@ -1,0 +1,64 @@
+// Grouped-query attention with rotary positions, in the variations that the families use.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "models/binder.h"
+#include "models/pass.h"
+
+namespace weir {
+
+struct Rotary {
+  Tensor frequencies;  // [1, pairs that turn]
+  RotaryPairs pairs;
+};
+
+// base^(-2i / dimensions) for each i below dimensions / 2. Refuses a checkpoint that asks for them to be rescaled.
+std::vector<float> rotary_frequencies(const Settings& settings, std::string_view base_key, int dimensions);
+
+struct AttentionShape {
+  int heads = 0;
+  int key_value_heads = 0;
+  Rotary rotary;  // has the head size
+  float scale = 1;
+  int window = 0;
+  bool head_norms = false;      // weighted, on queries and keys
+  bool value_norm = false;      // weightless
+  bool keys_as_values = false;  // there is no value projection
+  bool gated = false;           // each head's queries are followed by as many gates
+  bool writes_last_state = false;
+};
+
+class Attention {
+ public:
+  // With a cache of its own.
+  Attention(Binder& binder, const std::string& block, const AttentionShape& shape, StateSpec& state);
+  // Reads the owner's cache, and writes none.
+  Attention(Binder& binder, const std::string& block, const AttentionShape& shape, const CacheSlot& owner);
+
+  const CacheSlot& cache() const { return cache_; }
+
+  // `input` is [rows, width] -> [rows left in the pass, width]
+  Tensor run(Pass& pass, const Tensor& input) const;
+
+ private:
+  int head_size() const { return shape_.rotary.pairs.head_size; }
+  void bind_queries(Binder& binder, const std::string& block);
+  Tensor store_and_query(Pass& pass, const Tensor& input, const CacheView& cache) const;
+  Tensor norm_heads(Pass& pass, const Tensor& heads, const std::optional<Norm>& norm, int count) const;
+
+  AttentionShape shape_;
+  CacheSlot cache_;
+  std::unique_ptr<Matrix> query_;
+  std::unique_ptr<Matrix> key_;    // null if the cache is borrowed
+  std::unique_ptr<Matrix> value_;  // null then, and if keys serve as values
+  std::unique_ptr<Matrix> output_;
+  std::optional<Norm> query_norm_;
+  std::optional<Norm> key_norm_;
+  std::optional<Norm> value_norm_;
+};
+
+}  // namespace weir

@@ -1,0 +1,143 @@
+#include "models/binder.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+
+namespace weir {
+namespace {
+
+// A layer never holds more than this many tensors as wide as its widest at once, the back end's scratch included.
+constexpr size_t kLiveTensors = 6;
+
+void check_conversion(const Checkpoint& checkpoint, WeightType type) {
+  if (type != WeightType::q8_0 && type != WeightType::q4_0)
+    throw LoadError("{}: --weights takes q8_0 or q4_0, not {}", checkpoint.source(), describe(type).name);
+  for (const auto& [name, data] : checkpoint.tensors) {
+    if (is_quantised(data.type)) {
+      throw LoadError("{}: --weights needs unquantised weights, and tensor {} is already {}", checkpoint.source(), name,
+                      describe(data.type).name);
+    }
+  }
+}
+
+}  // namespace
+
+std::string block_name(int layer) { return fmt::format("blk.{}.", layer); }
+
+ExpertShape ExpertShape::read(const Settings& settings) {
+  const int count = settings.count("expert_count", kMostExperts);
+  if (count == 0) return {};
+  return {count, settings.integer("expert_used_count", {1, count}), settings.integer("expert_feed_forward_length")};
+}
+
+Binder::Binder(const Checkpoint& checkpoint, Backend& backend, const ModelOptions& options)
+    : checkpoint_(checkpoint),
+      backend_(backend),
+      options_(options),
+      settings_(checkpoint),
+      width_(settings_.integer("embedding_length")),
+      vocabulary_(checkpoint.tensor("token_embd.weight").rows),
+      epsilon_(settings_.positive("attention.layer_norm_rms_epsilon")) {
+  if (vocabulary_ < 1) refuse("token_embd.weight", "has no rows");
+  if (options.weights) check_conversion(checkpoint, *options.weights);
+}
+
+void Binder::skip(std::string_view prefix) {
+  const auto& tensors = checkpoint_.tensors;
+  for (auto entry = tensors.lower_bound(prefix); entry != tensors.end() && entry->first.starts_with(prefix); ++entry)
+    bound_.insert(entry->first);
+}
+
+void Binder::refuse(std::string_view name, std::string_view problem) const {
+  throw LoadError("{}: tensor {} {}", checkpoint_.source(), name, problem);
+}
+
+std::vector<float> Binder::values(const std::string& name, int rows, int columns) {
+  std::vector<float> values = take(name, rows, columns).to_floats();
+  if (!std::all_of(values.begin(), values.end(), [](float value) { return std::isfinite(value); }))
+    refuse(name, "holds a value that is not finite");
+  return values;
+}
+
+std::unique_ptr<Table> Binder::table(const std::string& name, int columns) {
+  const WeightData& data = take(name, vocabulary_, columns);
+  widest_row_ = std::max<size_t>(widest_row_, columns);
+  return backend_.load_table(data);
+}
+
+std::unique_ptr<Matrix> Binder::matrix(const std::string& name, int rows, int columns) {
+  return matrix_rows(name, rows, columns, 0, rows);
+}
+
+std::unique_ptr<Matrix> Binder::matrix_rows(const std::string& name, int rows, int columns, int first, int count) {
+  const WeightData& data = take(name, rows, columns);
+  return load(name, data.slice_rows(first, count), type_for(data));
+}
+
+std::unique_ptr<Matrix> Binder::precise_matrix(const std::string& name, int rows, int columns) {
+  const WeightData& data = take(name, rows, columns);
+  return load(name, data, data.type);
+}
+
+FeedForward Binder::feed_forward(const std::string& block, int hidden, Activation activation,
+                                 const std::string& suffix) {
+  return {.gate = matrix(block + "ffn_gate" + suffix + ".weight", hidden, width_),
+          .up = matrix(block + "ffn_up" + suffix + ".weight", hidden, width_),
+          .down = matrix(block + "ffn_down" + suffix + ".weight", width_, hidden),
+          .activation = activation};
+}
+
+FeedForward Binder::experts(const std::string& block, const ExpertShape& shape, Activation activation) {
+  const auto stack = [&](const std::string& name, int rows, int columns, int part, int parts) {
+    const WeightData& data = take(name, parts * rows, columns, shape.count);
+    return load(name, data.slice_rows(part * rows, rows), type_for(data), shape.used);
+  };
+  FeedForward weights{.activation = activation};
+  if (const std::string fused = block + "ffn_gate_up_exps.weight"; has(fused)) {
+    weights.gate = stack(fused, shape.hidden, width_, 0, 2);
+    weights.up = stack(fused, shape.hidden, width_, 1, 2);
+  } else {
+    weights.gate = stack(block + "ffn_gate_exps.weight", shape.hidden, width_, 0, 1);
+    weights.up = stack(block + "ffn_up_exps.weight", shape.hidden, width_, 0, 1);
+  }
+  weights.down = stack(block + "ffn_down_exps.weight", width_, shape.hidden, 0, 1);
+  return weights;
+}
+
+ModelFacts Binder::finish() const {
+  for (const auto& [name, data] : checkpoint_.tensors)
+    if (!bound_.contains(name)) refuse(name, "is no part of the model that the configuration describes");
+  ModelFacts facts = facts_;
+  facts.vocabulary = vocabulary_;
+  facts.activation_bytes_per_row = kLiveTensors * widest_row_ * sizeof(float);
+  return facts;
+}
+
+const WeightData& Binder::take(const std::string& name, int rows, int columns, int count) {
+  bound_.insert(name);
+  return checkpoint_.tensor(name, rows, columns, count);
+}
+
+WeightType Binder::type_for(const WeightData& data) const {
+  const WeightType wanted = options_.weights.value_or(data.type);
+  return data.columns % describe(wanted).block_values == 0 ? wanted : data.type;
+}
+
+std::unique_ptr<Matrix> Binder::load(const std::string& name, const WeightData& data, WeightType type, int used) {
+  const size_t matrix_bytes = data.rows * row_bytes(type, data.columns);
+  facts_.weight_bytes += data.matrices.size() * matrix_bytes;
+  facts_.bytes_per_decoded_token += used * matrix_bytes;
+  if (all_rows_) facts_.multiply_adds_per_prompt_token += int64_t{used} * data.rows * data.columns;
+  // Logits are made outside forward(), a few rows at a time.
+  const int outputs = name == "output.weight" || name == "token_embd.weight" ? 0 : data.rows;
+  widest_row_ = std::max(widest_row_, static_cast<size_t>(used) * std::max(outputs, data.columns));
+  try {
+    return backend_.load_matrix(data, {.type = type, .repack = options_.repack});
+  } catch (const Error& error) {
+    refuse(name, fmt::format("cannot be loaded: {}", error.what()));
+  }
+}
+
+}  // namespace weir

@@ -1,0 +1,36 @@
+// What a family supplies. The embedding, the final norm and the output projection are the same for all: see model.cpp.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "models/binder.h"
+#include "models/pass.h"
+
+namespace weir {
+
+class Layers {
+ public:
+  Layers() = default;
+  Layers(const Layers&) = delete;
+  Layers& operator=(const Layers&) = delete;
+  virtual ~Layers() = default;
+
+  // Leaves the wanted rows in pass.x.
+  virtual void run(Pass& pass) const = 0;
+};
+
+struct Family {
+  std::string name;
+  FamilySampling sampling;
+  float embedding_scale = 1;
+  float logit_cap = 0;  // 0 for none
+  std::unique_ptr<Layers> layers;
+};
+
+// Each binds its layers, and declares their state in `state`.
+Family bind_gemma4(Binder& binder, StateSpec& state);
+Family bind_qwen35(Binder& binder, StateSpec& state);
+Family bind_llama(Binder& binder, StateSpec& state);
+
+}  // namespace weir

@@ -1,0 +1,49 @@
+// One forward pass. It starts with every row of a batch. Once the last state is written, the rows whose output nobody
+// wants have nothing left to give, and the layer that wrote it calls keep_wanted_rows().
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "compute/backend.h"
+#include "state/batch.h"
+
+namespace weir {
+
+class Pass {
+ public:
+  Pass(Backend& backend, const StateSpec& spec, const Batch& batch, const Table& embedding, float embedding_scale);
+
+  Backend& ops;
+  const Table& embedding;
+  // The residual stream: [rows, width].
+  Tensor x;
+
+  // Of the rows that are left.
+  std::span<const int32_t> tokens() const { return tokens_; }
+  std::span<const RowPlace> places() const { return places_; }
+  bool has_unwanted_rows() const { return places_.size() != batch_.wanted.size(); }
+
+  // Drops the other rows from the pass, and returns what is left of `rows`, which has a row for each of them.
+  Tensor keep_wanted_rows(const Tensor& rows);
+
+  // Computed once for all layers that share the frequencies.
+  Tensor rotation(const Tensor& frequencies);
+
+  CacheView cache(const CacheSlot& slot) const { return batch_.cache(spec_, slot); }
+  std::vector<RecurrentRun> recurrent(const RecurrentSlot& slot) const { return batch_.recurrent(spec_, slot); }
+
+ private:
+  struct Rotation {
+    Tensor frequencies;
+    Tensor table;
+  };
+
+  const StateSpec& spec_;
+  const Batch& batch_;
+  std::vector<int32_t> tokens_;
+  std::vector<RowPlace> places_;
+  std::vector<Rotation> rotations_;
+};
+
+}  // namespace weir

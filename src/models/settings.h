@@ -1,0 +1,61 @@
+// A model's configuration, checked as it is read. Keys are given without their architecture, as in "block_count".
+// The limits lie far above any real model, and low enough that the product of two sizes fits in an int.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/checkpoint.h"
+
+namespace weir {
+
+inline constexpr int kMostLayers = 1 << 10;
+inline constexpr int kMostHeads = 1 << 10;
+inline constexpr int kMostExperts = 1 << 12;
+inline constexpr int kLargestHead = 512;
+inline constexpr int kLargestWidth = 1 << 18;
+inline constexpr int kLongestContext = 1 << 30;
+
+struct Range {
+  int least = 1;
+  int most = kLargestWidth;
+};
+
+class Settings {
+ public:
+  explicit Settings(const Checkpoint& checkpoint)
+      : metadata_(checkpoint.metadata), prefix_(checkpoint.architecture() + ".") {}
+
+  bool has(std::string_view key) const { return metadata_.contains(full(key)); }
+
+  int integer(std::string_view key, Range range = {}) const;
+  // For what a model may lack: 0 if the key is absent.
+  int count(std::string_view key, int most) const { return has(key) ? integer(key, {0, most}) : 0; }
+  int head_size(std::string_view key) const { return head_size(key, integer(key)); }
+  // For a size that was derived from `key`.
+  int head_size(std::string_view key, int size) const;
+  float positive(std::string_view key) const;
+  std::string text(std::string_view key) const { return metadata_.get<std::string>(full(key)); }
+  float number(std::string_view key, float fallback) const { return metadata_.get<float>(full(key), fallback); }
+
+  // From a scalar, or from an array with an element for each layer.
+  std::vector<int> integers(std::string_view key, int layers, Range range = {}) const;
+  std::vector<bool> flags(std::string_view key, int layers) const;
+
+  // For a key that only repeats what follows from others. It may be absent.
+  void expect(std::string_view key, int value) const;
+  // `value` came from `key`.
+  void expect_divisor(std::string_view key, int value, int whole) const;
+  // Throws LoadError("FILE: KEY PROBLEM").
+  [[noreturn]] void refuse(std::string_view key, std::string_view problem) const;
+
+ private:
+  std::string full(std::string_view key) const { return prefix_ + std::string(key); }
+  int within(std::string_view key, int64_t value, Range range) const;
+
+  const Metadata& metadata_;
+  std::string prefix_;
+};
+
+}  // namespace weir

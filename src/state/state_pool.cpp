@@ -1,0 +1,158 @@
+#include "state/state_pool.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "state/buffer_pool.h"
+
+namespace weir {
+namespace {
+
+constexpr int kLongestSequence = std::numeric_limits<int>::max() - kPageTokens;
+
+int length_after(const Extension& extension) {
+  return extension.sequence->length() + static_cast<int>(extension.tokens.size());
+}
+
+int pages_added(const Extension& extension) {
+  return divide_up(length_after(extension), kPageTokens) - divide_up(extension.sequence->length(), kPageTokens);
+}
+
+// A page's free slots may be written in place only if nobody else could write them too.
+bool must_copy_last(const std::vector<std::shared_ptr<Buffer>>& pages, int length) {
+  return length % kPageTokens != 0 && pages.back().use_count() > 1;
+}
+
+}  // namespace
+
+void Step::add_to_batch(Change& change, const Extension& extension, const StateSpec& spec) {
+  const int sequence = batch_.places.empty() ? 0 : batch_.places.back().sequence + 1;
+  const int end = change.next.length_;
+  for (int position = extension.sequence->length(); position < end; ++position) {
+    if (position >= end - extension.wanted) batch_.wanted.push_back(static_cast<int>(batch_.places.size()));
+    batch_.places.push_back({sequence, position});
+  }
+  batch_.tokens.insert(batch_.tokens.end(), extension.tokens.begin(), extension.tokens.end());
+
+  change.pages.resize(page_groups_.size());
+  for (size_t group = 0; group < page_groups_.size(); ++group) {
+    const Sequence::Pages& pages = change.next.pages_[group];
+    for (const auto& page : pages.held) change.pages[group].push_back(page.get());
+    batch_.page_tables[group].push_back({pages.first, change.pages[group]});
+  }
+  for (size_t group = 0; group < spec.recurrent_groups().size(); ++group) {
+    batch_.recurrent_states.push_back({.group = static_cast<int>(group),
+                                       .sequence = sequence,
+                                       .layout = spec.recurrent_groups()[group].layout,
+                                       .before = change.recurrent_before[group].get(),
+                                       .after = change.next.recurrent_[group].get()});
+  }
+}
+
+void Step::commit() noexcept {
+  for (Change& change : changes_) {
+    for (size_t group = 0; group < page_groups_.size(); ++group) {
+      Sequence::Pages& pages = change.next.pages_[group];
+      const int first = page_groups_[group].first_page(change.next.length_);
+      pages.held.erase(pages.held.begin(), pages.held.begin() + (first - pages.first));
+      pages.first = first;
+    }
+    *change.target = std::move(change.next);
+  }
+  changes_.clear();
+  batch_ = {};
+}
+
+StatePool::StatePool(Backend& backend, StateSpec spec, size_t limit_bytes)
+    : backend_(backend), spec_(std::move(spec)), buffers_(std::make_shared<BufferPool>(limit_bytes)) {}
+
+size_t StatePool::limit_bytes() const { return buffers_->limit_bytes(); }
+
+size_t StatePool::used_bytes() const { return buffers_->used_bytes(); }
+
+bool StatePool::fits(std::span<const Extension> extensions) const {
+  check(extensions);
+  return bytes_needed(extensions) <= limit_bytes() - used_bytes();
+}
+
+Step StatePool::reserve(std::span<const Extension> extensions) {
+  if (!fits(extensions)) {
+    throw Error("reserve: the step needs {} bytes of state, and {} of {} are free", bytes_needed(extensions),
+                limit_bytes() - used_bytes(), limit_bytes());
+  }
+  Step step;
+  step.page_groups_ = spec_.page_groups();
+  step.batch_.page_tables.resize(spec_.page_groups().size());
+  step.changes_.reserve(extensions.size());
+  for (const Extension& extension : extensions)
+    step.add_to_batch(step.changes_.emplace_back(prepare(extension)), extension, spec_);
+  return step;
+}
+
+void StatePool::check(std::span<const Extension> extensions) const {
+  for (size_t index = 0; index < extensions.size(); ++index) {
+    const Extension& extension = extensions[index];
+    const Sequence* const sequence = extension.sequence;
+    if (sequence == nullptr) throw Error("reserve: extension {} has no sequence", index);
+    const size_t count = extension.tokens.size();
+    if (count == 0 || count > static_cast<size_t>(kLongestSequence - sequence->length()))
+      throw Error("reserve: cannot append {} tokens to a sequence of {}", count, sequence->length());
+    if (extension.wanted < 0 || extension.wanted > static_cast<int>(count))
+      throw Error("reserve: {} of {} rows are wanted", extension.wanted, count);
+    for (const Extension& earlier : extensions.first(index))
+      if (earlier.sequence == sequence)
+        throw Error("reserve: extension {} is a duplicate of an earlier sequence", index);
+    if (sequence->length() > 0 && sequence->origin_ != buffers_)
+      throw Error("reserve: the sequence of extension {} belongs to another pool", index);
+  }
+}
+
+size_t StatePool::bytes_needed(std::span<const Extension> extensions) const {
+  size_t bytes = 0;
+  for (const Extension& extension : extensions) {
+    const Sequence& sequence = *extension.sequence;
+    const bool begun = sequence.length() > 0;
+    for (size_t group = 0; group < spec_.page_groups().size(); ++group) {
+      const int copies = begun && must_copy_last(sequence.pages_[group].held, sequence.length()) ? 1 : 0;
+      bytes += (pages_added(extension) + copies) * spec_.page_groups()[group].page_bytes;
+    }
+    for (const RecurrentGroup& group : spec_.recurrent_groups()) bytes += (begun ? 1 : 2) * group.bytes;
+  }
+  return bytes;
+}
+
+Sequence::Pages StatePool::extend_pages(const Extension& extension, size_t group) {
+  const Sequence& sequence = *extension.sequence;
+  const size_t page_bytes = spec_.page_groups()[group].page_bytes;
+  Sequence::Pages pages;
+  if (sequence.length() > 0) {
+    const Sequence::Pages& current = sequence.pages_[group];
+    const bool shared = must_copy_last(current.held, sequence.length());  // asked before `pages` shares it too
+    pages = current;
+    if (shared) {
+      pages.held.back() = buffers_->take(backend_, page_bytes);
+      backend_.copy(*current.held.back(), *pages.held.back());
+    }
+  }
+  for (int added = pages_added(extension); added > 0; --added)
+    pages.held.push_back(buffers_->take(backend_, page_bytes));
+  return pages;
+}
+
+Step::Change StatePool::prepare(const Extension& extension) {
+  Step::Change change{.target = extension.sequence, .recurrent_before = extension.sequence->recurrent_};
+  change.next.length_ = length_after(extension);
+  change.next.origin_ = buffers_;
+  for (size_t group = 0; group < spec_.page_groups().size(); ++group)
+    change.next.pages_.push_back(extend_pages(extension, group));
+  for (const RecurrentGroup& group : spec_.recurrent_groups()) {
+    if (extension.sequence->length() == 0)
+      backend_.clear(*change.recurrent_before.emplace_back(buffers_->take(backend_, group.bytes)));
+    change.next.recurrent_.push_back(buffers_->take(backend_, group.bytes));
+  }
+  return change;
+}
+
+}  // namespace weir

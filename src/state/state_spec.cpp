@@ -1,0 +1,43 @@
+#include "state/state_spec.h"
+
+#include <algorithm>
+
+namespace weir {
+
+int PageGroup::first_page(int position) const {
+  return window == 0 ? 0 : std::max(0, position - window + 1) / kPageTokens;
+}
+
+CacheSlot StateSpec::add_attention(const CacheLayout& layout, int window) {
+  auto group = std::find_if(page_groups_.begin(), page_groups_.end(),
+                            [&](const PageGroup& existing) { return existing.window == window; });
+  if (group == page_groups_.end()) group = page_groups_.insert(group, {.window = window});
+  const CacheSlot slot{static_cast<int>(group - page_groups_.begin()), group->page_bytes, layout, window};
+  group->page_bytes += layout.page_bytes();
+  return slot;
+}
+
+RecurrentSlot StateSpec::add_recurrent(const RecurrentLayout& layout) {
+  auto group = std::find_if(recurrent_groups_.begin(), recurrent_groups_.end(),
+                            [&](const RecurrentGroup& existing) { return existing.layout == layout; });
+  if (group == recurrent_groups_.end()) group = recurrent_groups_.insert(group, {.layout = layout});
+  const RecurrentSlot slot{static_cast<int>(group - recurrent_groups_.begin()), group->bytes, layout};
+  group->bytes += layout.bytes();
+  return slot;
+}
+
+size_t StateSpec::bytes_for(const Workload& workload) const {
+  constexpr size_t kSlack = kPageTokens - 1;  // the unused slots of a page at one end of a run of positions
+  const size_t sequences = workload.sequences;
+  size_t bytes = 0;
+  for (const PageGroup& group : page_groups_) {
+    size_t slots = workload.context + sequences * kSlack;
+    if (group.window > 0) slots = std::min(slots, workload.chunk + sequences * (group.window - 1 + 2 * kSlack));
+    // A shared page that is being copied exists twice until the commit.
+    bytes += (slots / kPageTokens + sequences) * group.page_bytes;
+  }
+  for (const RecurrentGroup& group : recurrent_groups_) bytes += 2 * sequences * group.bytes;
+  return bytes;
+}
+
+}  // namespace weir
