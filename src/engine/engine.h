@@ -13,7 +13,7 @@
 
 namespace weir {
 
-class Checkpoint;
+struct Checkpoint;
 
 struct EngineOptions {
   std::filesystem::path model;        // a GGUF file or a snapshot's folder

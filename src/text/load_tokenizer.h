@@ -7,12 +7,13 @@
 
 namespace weir {
 
-class Checkpoint;
+struct Checkpoint;
 
-// From a GGUF's metadata, or from the files beside a snapshot's weights.
-Tokenizer load_tokenizer(const Checkpoint& checkpoint);
+// From a GGUF's metadata, or from the files beside a snapshot's weights. A `folder` overrides both. The checkpoint's
+// stop tokens count either way.
+Tokenizer load_tokenizer(const Checkpoint& checkpoint, const std::filesystem::path& folder = {});
 
-// From tokenizer.json, and from tokenizer_config.json, generation_config.json and config.json where they exist.
+// From the folder's tokenizer.json, and its tokenizer_config.json if it has one.
 Tokenizer load_tokenizer(const std::filesystem::path& folder);
 
 }  // namespace weir

@@ -15,4 +15,6 @@ enum class TokenKind : uint8_t {
   unused,        // padding, which has no bytes
 };
 
+constexpr bool is_added(TokenKind kind) { return kind == TokenKind::control || kind == TokenKind::user_defined; }
+
 }  // namespace weir

@@ -1,0 +1,177 @@
+// weir runs three fixed pipelines, so every stage that tokenizer.json describes is compared with theirs.
+#include <string>
+#include <utility>
+
+#include "base/error.h"
+#include "text/tokenizer_file.h"
+#include "text/vocabulary.h"
+
+namespace weir {
+namespace {
+
+using nlohmann::json;
+
+// Each family's stages. A stage lists the forms that it may take, and a form only the fields that matter.
+const json& family_pipeline(TokenizerFamily family) {
+  static const json gemma = json::parse(R"json({
+    "normalizer": [{"type": "Replace", "pattern": {"String": " "}, "content": "▁"}],
+    "pre_tokenizer": [null, {"type": "Split", "pattern": {"String": " "}, "invert": false}],
+    "decoder": [null, {"type": "Sequence", "decoders": [
+      {"type": "Replace", "pattern": {"String": "▁"}, "content": " "}, {"type": "ByteFallback"}, {"type": "Fuse"}]}]
+  })json");
+  static const json qwen = json::parse(R"json({
+    "normalizer": [{"type": "NFC"}],
+    "pre_tokenizer": [{"type": "Sequence", "pretokenizers": [
+      {"type": "Split", "behavior": "Isolated", "invert": false, "pattern": {"Regex":
+        "(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\\r\\n\\p{L}\\p{N}]?[\\p{L}\\p{M}]+|\\p{N}| ?[^\\s\\p{L}\\p{M}\\p{N}]+[\\r\\n]*|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+"}},
+      {"type": "ByteLevel", "add_prefix_space": false, "use_regex": false}]}],
+    "decoder": [null, {"type": "ByteLevel"}]
+  })json");
+  static const json smollm = json::parse(R"json({
+    "normalizer": [null],
+    "pre_tokenizer": [{"type": "Sequence", "pretokenizers": [
+      {"type": "Digits", "individual_digits": true},
+      {"type": "ByteLevel", "add_prefix_space": false, "use_regex": true}]}],
+    "decoder": [null, {"type": "ByteLevel"}]
+  })json");
+  return family == TokenizerFamily::gemma ? gemma : family == TokenizerFamily::qwen ? qwen : smollm;
+}
+
+// Null where `object` has no such field, or is no object.
+const json& field_of(const json& object, std::string_view key) {
+  static const json absent;
+  const auto found = object.find(key);
+  return found == object.end() ? absent : *found;
+}
+
+bool has_form(const json& value, const json& form) {
+  if (form.is_primitive()) return value == form;
+  if (form.is_array() && !(value.is_array() && value.size() == form.size())) return false;
+  size_t index = 0;
+  for (auto part = form.begin(); part != form.end(); ++part) {
+    if (!has_form(form.is_array() ? value[index++] : field_of(value, part.key()), *part)) return false;
+  }
+  return true;
+}
+
+bool is_switched_off(const json& value) { return value.is_null() || value == false || value == 0 || value == ""; }
+
+[[noreturn]] void refuse_setting(const std::string& source, std::string_view name, const json& value) {
+  throw LoadError("{}: {} {:.400} is not supported", source, name, value.dump(-1, ' ', true));
+}
+
+// Gemma's may add <bos>, which the BOS rule overrules. Anything else that adds a token would be lost.
+bool is_harmless_post_processor(const json& processor, TokenizerFamily family) {
+  const json& type = field_of(processor, "type");
+  if (processor.is_null() || type == "ByteLevel") return true;
+  if (type != "TemplateProcessing" && type != "Sequence") return false;
+  for (const json& inner : field_of(processor, "processors")) {
+    if (!is_harmless_post_processor(inner, family)) return false;
+  }
+  for (const json& piece : field_of(processor, "single")) {
+    const json& added = field_of(field_of(piece, "SpecialToken"), "id");
+    if (!added.is_null() && !(family == TokenizerFamily::gemma && added == "<bos>")) return false;
+  }
+  return true;
+}
+
+TokenizerFamily json_family(const std::string& source, const json& root) {
+  const json& model = field_of(root, "model");
+  if (field_of(model, "type") != "BPE") refuse_setting(source, "model type", field_of(model, "type"));
+  for (const char* option : {"dropout", "continuing_subword_prefix", "end_of_word_suffix", "ignore_merges"}) {
+    if (!is_switched_off(field_of(model, option))) refuse_setting(source, option, field_of(model, option));
+  }
+
+  const TokenizerFamily family = field_of(model, "byte_fallback") == true ? TokenizerFamily::gemma
+                                 : field_of(root, "normalizer").is_null() ? TokenizerFamily::smollm
+                                                                          : TokenizerFamily::qwen;
+  for (const char* stage : {"normalizer", "pre_tokenizer", "decoder"}) {
+    bool known = false;
+    for (const json& form : family_pipeline(family)[stage]) known = known || has_form(field_of(root, stage), form);
+    if (!known) refuse_setting(source, stage, field_of(root, stage));
+  }
+  if (!is_harmless_post_processor(field_of(root, "post_processor"), family)) {
+    refuse_setting(source, "post_processor", field_of(root, "post_processor"));
+  }
+  // Byte fallback leaves nothing unknown.
+  if (family != TokenizerFamily::gemma && !field_of(model, "unk_token").is_null()) {
+    refuse_setting(source, "unk_token", field_of(model, "unk_token"));
+  }
+  return family;
+}
+
+// The tokens by id, as views into the parsed files.
+class TokenTable {
+ public:
+  void set(const std::string& source, Token token, std::string_view spelling, TokenKind kind) {
+    if (static_cast<size_t>(token) >= kinds_.size()) {
+      spellings_.resize(token + 1);
+      kinds_.resize(token + 1, TokenKind::unused);
+    }
+    if (kinds_[token] != TokenKind::unused && spellings_[token] != spelling) {
+      throw LoadError("{}: token {} is both {:?} and {:?}", source, token, spellings_[token], spelling);
+    }
+    spellings_[token] = spelling;
+    kinds_[token] = kind;
+  }
+
+  void set_added(const std::string& source, const json& id, const json& entry) {
+    const json& content = field_of(entry, "content");
+    if (!id.is_number_unsigned() || id >= kMostTokens || !content.is_string()) {
+      refuse_setting(source, "added token", entry);
+    }
+    const auto& spelling = content.get_ref<const std::string&>();
+    for (const char* option : {"single_word", "lstrip", "rstrip", "normalized"}) {
+      if (!is_switched_off(field_of(entry, option))) {
+        throw LoadError("{}: option {} of added token {:?} is not supported", source, option, spelling);
+      }
+    }
+    set(source, id.get<Token>(), spelling,
+        field_of(entry, "special") == true ? TokenKind::control : TokenKind::user_defined);
+  }
+
+  void move_into(Vocabulary& vocabulary) {
+    for (const std::string_view spelling : spellings_) vocabulary.spellings.push_back(spelling);
+    vocabulary.kinds = std::move(kinds_);
+  }
+
+ private:
+  std::vector<std::string_view> spellings_;
+  std::vector<TokenKind> kinds_;
+};
+
+// Older files give a special token as an object.
+std::string configured_spelling(const json& config, std::string_view key) {
+  const json& token = field_of(config, key);
+  const json& spelling = token.is_object() ? field_of(token, "content") : token;
+  return spelling.is_string() ? spelling.get<std::string>() : std::string();
+}
+
+}  // namespace
+
+Vocabulary read_json_vocabulary(const std::filesystem::path& folder) {
+  const std::string source = (folder / "tokenizer.json").string();
+  const std::string config_source = (folder / "tokenizer_config.json").string();
+  TokenizerFile file(source);
+  const json config = std::filesystem::exists(config_source) ? TokenizerFile(config_source).root : json::object();
+
+  Vocabulary vocabulary{.source = source, .family = json_family(source, file.root)};
+  vocabulary.bos_text = configured_spelling(config, "bos_token");
+  vocabulary.eos_text = configured_spelling(config, "eos_token");
+  vocabulary.merges = std::move(file.merge_parts);
+  for (size_t rank = 0; rank < file.joined_merges.size(); ++rank) vocabulary.add_merge(file.joined_merges[rank]);
+
+  TokenTable table;
+  for (size_t index = 0; index < file.ids.size(); ++index) {
+    table.set(source, file.ids[index], file.spellings[index], TokenKind::normal);
+  }
+  for (const json& entry : field_of(file.root, "added_tokens")) table.set_added(source, field_of(entry, "id"), entry);
+  // transformers adds these to the tokenizer, and the configuration may know tokens that tokenizer.json does not.
+  for (const auto& entry : field_of(config, "added_tokens_decoder").items()) {
+    table.set_added(config_source, json::parse(entry.key(), nullptr, false), entry.value());
+  }
+  table.move_into(vocabulary);
+  return vocabulary;
+}
+
+}  // namespace weir

@@ -1,0 +1,68 @@
+#include "text/spelling.h"
+
+#include <utf8proc.h>
+
+#include <array>
+#include <charconv>
+
+namespace weir {
+namespace {
+
+// Printable Latin-1 bytes stand for themselves. The other 68 take the code points from 256 on, in order.
+struct ByteAlphabet {
+  std::array<int, 256> code_points{};
+  std::array<int, 256 + 68> bytes{};  // -1 for a code point that is no part of it
+
+  constexpr ByteAlphabet() {
+    bytes.fill(-1);
+    int next = 256;
+    for (int byte = 0; byte < 256; ++byte) {
+      const bool printable = (byte > 0x20 && byte < 0x7F) || (byte > 0xA0 && byte != 0xAD);
+      code_points[byte] = printable ? byte : next++;
+      bytes[code_points[byte]] = byte;
+    }
+  }
+};
+
+constexpr ByteAlphabet kByteAlphabet;
+
+}  // namespace
+
+std::optional<uint8_t> parse_byte_token(std::string_view spelling) {
+  if (spelling.size() != 6 || !spelling.starts_with("<0x") || !spelling.ends_with('>')) return std::nullopt;
+  uint8_t byte = 0;
+  if (std::from_chars(&spelling[3], &spelling[5], byte, 16).ptr != &spelling[5]) return std::nullopt;
+  return byte;
+}
+
+std::string gemma_bytes(std::string_view spelling) {
+  std::string bytes;
+  for (size_t space = 0; (space = spelling.find(kGemmaSpace)) != std::string_view::npos;) {
+    bytes.append(spelling.substr(0, space)).push_back(' ');
+    spelling.remove_prefix(space + kGemmaSpace.size());
+  }
+  return bytes.append(spelling);
+}
+
+std::string byte_level_bytes(std::string_view spelling) {
+  std::string bytes;
+  for (std::string_view rest = spelling; !rest.empty();) {
+    utf8proc_int32_t code_point = 0;
+    const auto length = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(rest.data()),
+                                         static_cast<utf8proc_ssize_t>(rest.size()), &code_point);
+    if (length < 0 || code_point >= std::ssize(kByteAlphabet.bytes) || kByteAlphabet.bytes[code_point] < 0) {
+      return std::string(spelling);
+    }
+    bytes.push_back(static_cast<char>(kByteAlphabet.bytes[code_point]));
+    rest.remove_prefix(length);
+  }
+  return bytes;
+}
+
+std::string byte_level_spelling(uint8_t byte) {
+  std::array<utf8proc_uint8_t, 4> encoded{};
+  const auto length = utf8proc_encode_char(kByteAlphabet.code_points[byte], encoded.data());
+  return {encoded.begin(), encoded.begin() + length};
+}
+
+}  // namespace weir

@@ -1,0 +1,33 @@
+// A tokenizer's data, whichever file it came from.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/metadata.h"
+#include "text/token.h"
+#include "text/tokenizer.h"
+
+namespace weir {
+
+struct Vocabulary {
+  std::string source;  // the path that errors start with
+  TokenizerFamily family = TokenizerFamily::gemma;
+  StringList spellings;          // by id, as the file writes them: "▁the" or "Ġthe"
+  std::vector<TokenKind> kinds;  // by id; Tokenizer tells the byte tokens by their spelling
+  StringList merges;             // the left part, then the right part, of each merge in the order of rank
+  std::string bos_text;
+  std::string eos_text;
+  std::vector<Token> stop_tokens;  // besides the family's own
+
+  // From the form "left right".
+  void add_merge(std::string_view pair);
+};
+
+// Both throw LoadError.
+Vocabulary read_gguf_vocabulary(const Metadata& metadata);
+Vocabulary read_json_vocabulary(const std::filesystem::path& folder);
+
+}  // namespace weir
