@@ -26,7 +26,7 @@ struct EngineOptions {
   int queue = 1024;                   // requests that may wait besides
 };
 
-struct ModelFacts {
+struct EngineFacts {
   std::string architecture;  // as the checkpoint names it
   std::string backend;       // for people
   int vocabulary = 0;        // rows of logits, which may exceed the tokenizer's size
@@ -47,7 +47,7 @@ class Engine {
   // Has the metadata and the chat template.
   const Checkpoint& checkpoint() const;
   const Tokenizer& tokenizer() const;
-  const ModelFacts& facts() const;
+  const EngineFacts& facts() const;
 
   // The checkpoint's temperature, top-k, top-p and min-p, or else its family's. Never a penalty.
   const Sampling& sampling_defaults() const;

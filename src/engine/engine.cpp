@@ -1,0 +1,157 @@
+#include "engine/engine.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <string_view>
+#include <utility>
+
+#include "base/machine.h"
+#include "compute/cpu/cpu_backend.h"
+#include "engine/memory_plan.h"
+#include "engine/sampler.h"
+#include "engine/scheduler.h"
+#include "formats/checkpoint.h"
+#include "models/model.h"
+#include "text/load_tokenizer.h"
+
+namespace weir {
+namespace {
+
+const EngineOptions& checked_options(const EngineOptions& options) {
+  const auto require = [&](std::string_view name, int value, int least, int most) {
+    if (value >= least && value <= most) return;
+    throw LoadError("{}: {} is {}, not in [{}, {}]", options.model.string(), name, value, least, most);
+  };
+  require("the context (-c)", options.context, 0, 1 << 26);
+  require("the number of threads (-t)", options.threads, 0, 1024);
+  require("the number of parallel requests (-np)", options.parallel, 1, 1024);
+  require("the chunk size (-ub)", options.chunk, 1, 1 << 16);
+  require("the queue's length", options.queue, 0, 1 << 20);
+  return options;
+}
+
+Sampling default_sampling(const Metadata& metadata, const ModelFacts& model) {
+  Sampling sampling{.temperature = metadata.get<float>("general.sampling.temp", model.sampling.temperature),
+                    .top_k = metadata.get<int>("general.sampling.top_k", model.sampling.top_k),
+                    .top_p = metadata.get<float>("general.sampling.top_p", model.sampling.top_p),
+                    .min_p = metadata.get<float>("general.sampling.min_p", 0)};
+  try {
+    validate_sampling(sampling, model.vocabulary);
+  } catch (const RequestError& error) {
+    throw LoadError("{}: its default {}", metadata.source(), error.what());
+  }
+  return sampling;
+}
+
+std::vector<Token> suppressed_tokens(const Metadata& metadata, int vocabulary) {
+  std::vector<Token> tokens = metadata.list<int>(kSuppressedTokens);
+  // A token that has no logit is as suppressed as can be.
+  std::erase_if(tokens, [&](Token token) { return token < 0 || token >= vocabulary; });
+  return tokens;
+}
+
+MemoryNeeds memory_needs(const Checkpoint& checkpoint, const ModelFacts& model, const EngineOptions& options) {
+  MemoryNeeds needs{.source = checkpoint.source(),
+                    .weight_bytes = model.weight_bytes,
+                    .trained_context = model.trained_context,
+                    .workload = {.context = options.context, .sequences = options.parallel, .chunk = options.chunk}};
+  needs.working_bytes = model.activation_bytes_per_row * options.chunk + sizeof(float) * kLogitRows * model.vocabulary;
+  if (options.weights) {
+    constexpr int kWholeBlocks = 256;
+    const WeightType stored = checkpoint.tensor("token_embd.weight").type;
+    needs.weight_bytes =
+        model.weight_bytes / row_bytes(stored, kWholeBlocks) * row_bytes(*options.weights, kWholeBlocks);
+    needs.can_stay_mapped = false;
+  }
+  return needs;
+}
+
+void log_loaded(const EngineFacts& facts, const MemoryNeeds& needs, const MemoryPlan& plan, size_t available) {
+  spdlog::info("loaded {} ({}) on {}", needs.source, facts.architecture, facts.backend);
+  if (!plan.repack) {
+    spdlog::warn("the weights ({}) are too large to repack in {} of memory, and run from the mapped file, more slowly",
+                 format_memory(needs.weight_bytes), format_memory(available));
+  }
+  const char* reason = needs.workload.context != 0              ? ""
+                       : facts.context == facts.trained_context ? " (the model's trained length)"
+                                                                : " (the most that fits in memory)";
+  spdlog::info("context: {} tokens{}, shared by up to {} requests at once", plan.workload.context, reason,
+               plan.workload.sequences);
+  if (facts.context < plan.workload.context) {
+    spdlog::info("one request may use {} tokens, the model's trained length", facts.context);
+  }
+  spdlog::info("memory: {} of weights, up to {} of state and {} for work, with {} available",
+               format_memory(needs.weight_bytes), format_memory(plan.state_bytes), format_memory(needs.working_bytes),
+               format_memory(available));
+}
+
+}  // namespace
+
+struct Engine::Parts {
+  explicit Parts(const EngineOptions& options);
+
+  Checkpoint checkpoint;
+  Tokenizer tokenizer;
+  EngineFacts facts;
+  Sampling sampling_defaults;
+  std::unique_ptr<Backend> backend;
+  std::unique_ptr<Model> model;
+  std::unique_ptr<Scheduler> scheduler;
+};
+
+Engine::Parts::Parts(const EngineOptions& options)
+    : checkpoint(read_checkpoint(options.model)), tokenizer(load_tokenizer(checkpoint, options.tokenizer)) {
+  // These take tens of megabytes, and the tokenizer has what it needs of them.
+  for (const char* list : {"tokens", "merges", "scores", "token_type"}) {
+    checkpoint.metadata.erase(fmt::format("tokenizer.ggml.{}", list));
+  }
+  const int threads = options.threads > 0 ? options.threads : usable_cores();
+  backend = make_cpu_backend(threads);
+
+  // Binding the weights where they lie costs next to nothing, checks them, and tells what they will need.
+  model = load_model(checkpoint, *backend, {.repack = false});
+  const ModelFacts shape = model->facts();
+  if (tokenizer.size() > shape.vocabulary) {
+    throw LoadError("{}: the tokenizer has {} tokens, but the model only {}", checkpoint.source(), tokenizer.size(),
+                    shape.vocabulary);
+  }
+  sampling_defaults = default_sampling(checkpoint.metadata, shape);
+  const MemoryNeeds needs = memory_needs(checkpoint, shape, options);
+  const size_t available = available_memory();
+  const MemoryPlan plan = plan_memory(needs, model->state_spec(), available);
+  if (plan.repack) {
+    model.reset();
+    model = load_model(checkpoint, *backend, {.weights = options.weights});
+  }
+
+  facts = {.architecture = checkpoint.architecture(),
+           .backend = backend->description(),
+           .vocabulary = shape.vocabulary,
+           .context = std::min(plan.workload.context, shape.trained_context),
+           .trained_context = shape.trained_context,
+           .threads = threads};
+  scheduler = std::make_unique<Scheduler>(
+      *backend, *model,
+      SchedulerOptions{.workload = plan.workload,
+                       .request_context = facts.context,
+                       .queue = options.queue,
+                       .stop_tokens = {tokenizer.stop_tokens().begin(), tokenizer.stop_tokens().end()},
+                       .suppressed_tokens = suppressed_tokens(checkpoint.metadata, shape.vocabulary)});
+  log_loaded(facts, needs, plan, available);
+}
+
+Engine::Engine(const EngineOptions& options) : parts_(std::make_unique<Parts>(checked_options(options))) {}
+Engine::~Engine() = default;
+
+const Checkpoint& Engine::checkpoint() const { return parts_->checkpoint; }
+const Tokenizer& Engine::tokenizer() const { return parts_->tokenizer; }
+const EngineFacts& Engine::facts() const { return parts_->facts; }
+const Sampling& Engine::sampling_defaults() const { return parts_->sampling_defaults; }
+void Engine::validate(const Request& request) const { parts_->scheduler->validate(request); }
+
+Ticket Engine::submit(Request request, Listener listener) {
+  return parts_->scheduler->submit(std::move(request), std::move(listener));
+}
+
+}  // namespace weir

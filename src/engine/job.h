@@ -1,0 +1,73 @@
+// One request's progress. Everything but `sequence` survives pre-emption, so a job that has lost its state, or that
+// starts from some other prefix of its tokens, simply feeds what the sequence lacks and carries on.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <exception>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "engine/logits.h"
+#include "engine/request.h"
+#include "engine/sampler.h"
+#include "state/sequence.h"
+#include "state/state_pool.h"
+
+namespace weir {
+
+class Job {
+ public:
+  // `request` is valid, and its max_tokens clamped. `stop_tokens` outlive the job.
+  Job(Request request, Listener listener, std::span<const Token> stop_tokens);
+
+  Ticket ticket() const { return Ticket(cancelled_); }
+  bool is_over() const { return reason_ || cancelled_->load(); }
+
+  // The tokens so far, which bounds the length of the sequence after the next step.
+  int length() const { return static_cast<int>(tokens_.size()); }
+  // The tokens that the model has yet to see.
+  int pending() const;
+
+  // Call it whenever the job is admitted. One that needs nothing from the model is then over.
+  void start();
+  // The next tokens to feed, at most `most`.
+  Extension extension(int most);
+  // Takes the logits of each wanted row in turn, and may change them. A failure ends the job.
+  void consume(Logits& logits);
+
+  void fail(std::exception_ptr error);
+  // Tells the listener. The job counts as cancelled unless it has ended otherwise.
+  void finish();
+
+  Sequence sequence;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  bool is_scoring() const { return prompt_logprobs_ && std::ssize(prompt_scores_) < prompt_length_ - 1; }
+  void end_prompt_if_scored();
+  void generate(Logits& logits);
+
+  std::vector<Token> tokens_;  // the prompt, then the reply
+  int prompt_length_;
+  int max_tokens_;
+  std::span<const Token> stop_tokens_;
+  std::optional<int> logprobs_;
+  std::optional<int> prompt_logprobs_;  // reset once the scores are delivered
+  std::vector<TokenScore> prompt_scores_;
+  Sampler sampler_;
+  Listener listener_;
+
+  std::shared_ptr<std::atomic<bool>> cancelled_ = std::make_shared<std::atomic<bool>>(false);
+  std::optional<FinishReason> reason_;
+  std::exception_ptr error_;
+
+  Clock::time_point submitted_ = Clock::now();
+  std::optional<Clock::time_point> started_;
+  std::optional<Clock::time_point> first_token_;
+};
+
+}  // namespace weir

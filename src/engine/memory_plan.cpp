@@ -1,0 +1,67 @@
+#include "engine/memory_plan.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace weir {
+namespace {
+
+// Unless the user names a context, repacking must leave room for this one.
+constexpr int kUsefulContext = 4096;
+
+size_t state_bytes_at(const StateSpec& spec, Workload workload, int context) {
+  workload.context = context;
+  return spec.bytes_for(workload);
+}
+
+// In [least, most]; `least` is taken to fit.
+int largest_context(const StateSpec& spec, const Workload& workload, int least, int most, size_t room) {
+  while (least < most) {
+    const int middle = most - (most - least) / 2;
+    if (state_bytes_at(spec, workload, middle) <= room) {
+      least = middle;
+    } else {
+      most = middle - 1;
+    }
+  }
+  return least;
+}
+
+}  // namespace
+
+MemoryPlan plan_memory(const MemoryNeeds& needs, const StateSpec& spec, size_t available_bytes) {
+  // The rest is left to mapped embedding tables, requests in flight and other programs.
+  const size_t budget = available_bytes - available_bytes / 10;
+  const bool automatic = needs.workload.context == 0;
+  const int wanted = automatic ? std::min(kUsefulContext, needs.trained_context) : needs.workload.context;
+  const size_t wanted_bytes = state_bytes_at(spec, needs.workload, wanted);
+
+  MemoryPlan plan{.workload = needs.workload};
+  plan.repack = !needs.can_stay_mapped || needs.weight_bytes + needs.working_bytes + wanted_bytes <= budget;
+  const size_t fixed_bytes = needs.working_bytes + (plan.repack ? needs.weight_bytes : 0);
+
+  const int least = automatic ? std::min(kPageTokens, wanted) : wanted;
+  const size_t least_bytes = fixed_bytes + state_bytes_at(spec, needs.workload, least);
+  if (least_bytes > budget) {
+    throw LoadError("{}: a context of {} tokens needs {} of memory, but only {} can be used; lower -c, -np or -ub{}",
+                    needs.source, least, format_memory(least_bytes), format_memory(budget),
+                    needs.can_stay_mapped ? "" : ", or take a GGUF file, which can run from disk");
+  }
+
+  if (automatic) {
+    size_t room = budget - fixed_bytes;
+    // Mapped weights are fast only while the system keeps them in memory, so state must not crowd them out.
+    if (!plan.repack) room = std::min(room, std::max(room / 4, wanted_bytes));
+    plan.workload.context = largest_context(spec, needs.workload, least, needs.trained_context, room);
+  }
+  plan.state_bytes = spec.bytes_for(plan.workload);
+  return plan;
+}
+
+std::string format_memory(size_t bytes) {
+  const double mebibytes = static_cast<double>(bytes) / (1 << 20);
+  return mebibytes < 1024 ? fmt::format("{:.0f} MiB", mebibytes) : fmt::format("{:.1f} GiB", mebibytes / 1024);
+}
+
+}  // namespace weir

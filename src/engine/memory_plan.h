@@ -1,0 +1,32 @@
+// Divides the available memory among weights, working memory and state, before any of them is allocated.
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "state/state_spec.h"
+
+namespace weir {
+
+struct MemoryNeeds {
+  std::string source;  // the path that errors start with
+  size_t weight_bytes = 0;
+  bool can_stay_mapped = true;  // false for weights that are quantised at load
+  size_t working_bytes = 0;     // activations and logits
+  int trained_context = 0;
+  Workload workload;  // a context of 0 asks for the largest that fits
+};
+
+struct MemoryPlan {
+  bool repack = true;
+  Workload workload;
+  size_t state_bytes = 0;  // when the context is full
+};
+
+// Throws LoadError if it cannot fit.
+MemoryPlan plan_memory(const MemoryNeeds& needs, const StateSpec& spec, size_t available_bytes);
+
+// For people, such as "1.5 GiB".
+std::string format_memory(size_t bytes);
+
+}  // namespace weir
