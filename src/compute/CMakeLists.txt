@@ -1,3 +1,19 @@
 weir_layer(compute
-  SOURCES tensor.cpp weights.cpp
+  SOURCES tensor.cpp weights.cpp cpu/attention.cpp cpu/cpu_backend.cpp cpu/delta_net.cpp cpu/experts.cpp
+          cpu/kernels.cpp cpu/limits.cpp cpu/memory.cpp cpu/panel_matrix.cpp cpu/products.cpp cpu/workspace.cpp
   PUBLIC weir_base)
+
+# Each instruction set has its own flags. Kernels rely on inlining, so they are optimised in every build.
+function(weir_instruction_set name)
+  set(source cpu/instruction_sets/${name}.cpp)
+  target_sources(weir_compute PRIVATE ${source})
+  set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS "${ARGN}" SKIP_UNITY_BUILD_INCLUSION ON)
+endfunction()
+
+weir_instruction_set(scalar -O1)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  weir_instruction_set(avx2 -O2 -mavx2 -mfma -mf16c)
+  # GCC 12's own AVX-512 headers trip its warnings about uninitialised values.
+  weir_instruction_set(avx512 -O2 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mfma -mf16c
+                       $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized> $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+endif()

@@ -1,0 +1,210 @@
+// Each query attends to one segment of positions at a time, and the segments are merged from first to last. Segments
+// start at fixed positions, so the result is the same whether one thread takes them all or several share them.
+
+#include <limits>
+
+#include "compute/cpu/operations.h"
+
+namespace weir::cpu {
+namespace {
+
+// The queries that go past a segment together, while it is in the cache.
+constexpr int kBundleQueries = 48;
+// Segments whose results are held at once when threads share a bundle.
+constexpr int kWavePieces = 128;
+
+void require_layout(std::string_view operation, const CacheLayout& layout) {
+  if (layout.heads <= 0 || layout.head_size <= 0 || layout.head_size % kHeadMultiple != 0)
+    throw Error("{}: cannot use {} heads of {}", operation, layout.heads, layout.head_size);
+}
+
+// The positions [first, last] of a sequence must have pages.
+void require_pages(std::string_view operation, const CacheView& cache, int sequence, int first, int last) {
+  if (sequence < 0 || sequence >= std::ssize(cache.tables))
+    throw Error("{}: there is no sequence {} among {}", operation, sequence, cache.tables.size());
+  const PageTable& table = cache.tables[sequence];
+  for (int page = first / kPageTokens; page <= last / kPageTokens; ++page) {
+    const int index = page - table.first_page;
+    if (first < 0 || index < 0 || index >= std::ssize(table.pages) || table.pages[index] == nullptr ||
+        table.pages[index]->bytes() < cache.offset + cache.layout.page_bytes())
+      throw Error("{}: sequence {} has no page for positions {} to {}", operation, sequence, first, last);
+  }
+}
+
+uint16_t* head_of_page(const CacheView& cache, int sequence, int page, int head) {
+  const PageTable& table = cache.tables[sequence];
+  return contents<uint16_t>(*table.pages[page - table.first_page],
+                            cache.offset + cache.layout.page_bytes() / cache.layout.heads * head);
+}
+
+class Attention {
+ public:
+  Attention(Workspace& workspace, const CacheView& cache, const AttentionOptions& options)
+      : workspace_(workspace), cache_(cache), options_(options), head_size_(cache.layout.head_size) {}
+
+  Tensor run(const Tensor& queries, std::span<const RowPlace> places) {
+    Tensor output = workspace_.tensor(queries.rows, queries.columns);
+    make_bundles(queries, places, output);
+    if (std::ssize(bundles_) >= 4 * workspace_.threads.size()) {
+      run_by_bundle();
+    } else {
+      run_by_segment();
+    }
+    return output;
+  }
+
+ private:
+  // Queries of consecutive positions in one sequence that share a key-value head. Together they see [first, end).
+  struct Bundle {
+    int sequence;
+    int head;
+    int first;
+    int end;
+    int first_query;
+    int query_count;
+
+    int first_segment() const { return first / kSegmentTokens; }
+    int end_segment() const { return divide_up(end, kSegmentTokens); }
+  };
+
+  struct Piece {
+    const Bundle* bundle;
+    int segment;
+  };
+
+  int first_seen(const RowPlace& place) const {
+    return options_.window > 0 ? std::max(0, place.position + 1 - options_.window) : 0;
+  }
+
+  void make_bundles(const Tensor& queries, std::span<const RowPlace> places, const Tensor& output) {
+    const int sharing = queries.columns / head_size_ / cache_.layout.heads;
+    const int most_rows = std::max(1, kBundleQueries / sharing);
+    queries_.reserve(places.size() * sharing * cache_.layout.heads);
+    results_.reserve(queries_.capacity());
+    // Last rows first: they see the most, and short tasks even out the finish.
+    for (int end = queries.rows, first = 0; end > 0; end = first) {
+      first = end - 1;
+      while (first > 0 && end - first < most_rows && places[first - 1].sequence == places[first].sequence &&
+             places[first - 1].position + 1 == places[first].position)
+        --first;
+      const int sequence = places[first].sequence;
+      require_pages("attention", cache_, sequence, std::min(first_seen(places[first]), places[first].position),
+                    places[end - 1].position);
+      for (int head = 0; head < cache_.layout.heads; ++head) {
+        bundles_.push_back({sequence, head, first_seen(places[first]), places[end - 1].position + 1,
+                            static_cast<int>(queries_.size()), (end - first) * sharing});
+        for (int row = first; row < end; ++row) {
+          for (int column = head * sharing * head_size_, i = 0; i < sharing; ++i, column += head_size_) {
+            queries_.push_back({row_of(queries, row) + column, first_seen(places[row]), places[row].position + 1});
+            results_.push_back({row_of(output, row) + column, -std::numeric_limits<float>::infinity(), 0});
+          }
+        }
+        largest_bundle_ = std::max(largest_bundle_, bundles_.back().query_count);
+      }
+    }
+  }
+
+  // Makes room for the results of `count` segments.
+  void allocate_partials(int count) {
+    partial_values_ = workspace_.tensor(count * largest_bundle_, head_size_);
+    partials_.resize(partial_values_.rows);
+    for (int row = 0; row < partial_values_.rows; ++row) partials_[row].values = row_of(partial_values_, row);
+  }
+
+  Attended* partials(int index) { return &partials_[static_cast<size_t>(index) * largest_bundle_]; }
+
+  void attend(const Piece& piece, Attended* results) const {
+    const Bundle& bundle = *piece.bundle;
+    Segment segment{.start = piece.segment * kSegmentTokens, .head_size = head_size_, .scale = options_.scale};
+    for (int i = 0, page = piece.segment * kSegmentPages; i < kSegmentPages; ++i, ++page) {
+      if (page >= bundle.first / kPageTokens && page * kPageTokens < bundle.end)
+        segment.pages[i] = head_of_page(cache_, bundle.sequence, page, bundle.head);
+    }
+    workspace_.kernels.attend(segment, &queries_[bundle.first_query], bundle.query_count, results);
+  }
+
+  // A query's segments arrive here in order.
+  void absorb(const Piece& piece, int query, const Attended* partial) {
+    Attended& result = results_[piece.bundle->first_query + query];
+    if (piece.segment == piece.bundle->first_segment()) std::fill_n(result.values, head_size_, 0.0F);
+    workspace_.kernels.merge(partial[query], head_size_, result);
+    if (piece.segment + 1 == piece.bundle->end_segment())
+      workspace_.kernels.scale(result.values, 1 / result.total, nullptr, nullptr, head_size_, result.values);
+  }
+
+  void run_by_bundle() {
+    allocate_partials(workspace_.threads.size());
+    workspace_.threads.run(static_cast<int>(bundles_.size()), [&](int index, int thread) {
+      const Bundle& bundle = bundles_[index];
+      for (Piece piece{&bundle, bundle.first_segment()}; piece.segment < bundle.end_segment(); ++piece.segment) {
+        attend(piece, partials(thread));
+        for (int query = 0; query < bundle.query_count; ++query) absorb(piece, query, partials(thread));
+      }
+    });
+  }
+
+  // For too few bundles to occupy the threads, as in decoding.
+  void run_by_segment() {
+    std::vector<Piece> pieces;
+    for (const Bundle& bundle : bundles_)
+      for (int segment = bundle.first_segment(); segment < bundle.end_segment(); ++segment)
+        pieces.push_back({&bundle, segment});
+    const int total = static_cast<int>(pieces.size());
+    allocate_partials(std::min(total, kWavePieces));
+    for (int first = 0; first < total; first += kWavePieces) {
+      const int count = std::min(kWavePieces, total - first);
+      workspace_.threads.run(count, [&](int index, int /*thread*/) { attend(pieces[first + index], partials(index)); });
+      workspace_.for_each_row(largest_bundle_, count * head_size_, [&](int query) {
+        for (int index = 0; index < count; ++index) {
+          const Piece& piece = pieces[first + index];
+          if (query < piece.bundle->query_count) absorb(piece, query, partials(index));
+        }
+      });
+    }
+  }
+
+  Workspace& workspace_;
+  const CacheView& cache_;
+  const AttentionOptions& options_;
+  int head_size_;
+  std::vector<Bundle> bundles_;
+  int largest_bundle_ = 0;
+  std::vector<Query> queries_;
+  std::vector<Attended> results_;  // one for each query
+  std::vector<Attended> partials_;
+  Tensor partial_values_;
+};
+
+}  // namespace
+
+void store(Workspace& workspace, const Tensor& keys, const Tensor& values, const CacheView& cache,
+           std::span<const RowPlace> places) {
+  const CacheLayout& layout = cache.layout;
+  const int rows = static_cast<int>(places.size());
+  require_layout("store", layout);
+  require_shape("store", keys, rows, layout.heads * layout.head_size);
+  require_shape("store", values, rows, keys.columns);
+  for (const RowPlace& place : places) require_pages("store", cache, place.sequence, place.position, place.position);
+  // Neighbouring keys share cache lines, so a thread takes a page's worth of rows.
+  workspace.for_each_row(divide_up(rows, kPageTokens), 4 * kPageTokens * keys.columns, [&](int piece) {
+    for (int head = 0, column = 0; head < layout.heads; ++head, column += layout.head_size) {
+      for (int row = piece * kPageTokens; row < std::min(rows, (piece + 1) * kPageTokens); ++row) {
+        const RowPlace& place = places[row];
+        workspace.kernels.store(row_of(keys, row) + column, row_of(values, row) + column, layout.head_size,
+                                place.position % kPageTokens,
+                                head_of_page(cache, place.sequence, place.position / kPageTokens, head));
+      }
+    }
+  });
+}
+
+Tensor attention(Workspace& workspace, const Tensor& queries, const CacheView& cache, std::span<const RowPlace> places,
+                 const AttentionOptions& options) {
+  require_layout("attention", cache.layout);
+  const int shared_columns = cache.layout.heads * cache.layout.head_size;
+  require_shape("attention", queries, static_cast<int>(places.size()),
+                round_up(std::max(1, queries.columns), shared_columns));
+  return Attention(workspace, cache, options).run(queries, places);
+}
+
+}  // namespace weir::cpu

@@ -1,0 +1,173 @@
+// Gated DeltaNet, token by token in prefill as in decode. A task takes one value head of one sequence from the
+// convolution to the gated norm; heads that share a key head each convolve it for themselves.
+//
+// A layer's state is the convolution's last inputs, [taps - 1, channels], then each value head's matrix.
+
+#include <cmath>
+
+#include "compute/cpu/operations.h"
+
+namespace weir::cpu {
+namespace {
+
+// Tokens that are convolved before the recurrence takes them.
+constexpr int kStretchTokens = 32;
+constexpr int kMostTaps = 16;
+// Under the root of the query's and the key's length.
+constexpr float kLengthEpsilon = 1e-6F;
+
+class DeltaHead {
+ public:
+  DeltaHead(const Workspace& workspace, const DeltaNetInputs& inputs, const DeltaNetWeights& weights,
+            const RecurrentView& state, const RecurrentRun& run, int first_row, int head)
+      : workspace_(workspace),
+        inputs_(inputs),
+        weights_(weights),
+        layout_(state.layout),
+        before_(contents<float>(*run.before, state.offset)),
+        after_(contents<float>(*run.after, state.offset)),
+        first_row_(first_row),
+        rows_(run.rows),
+        head_(head) {
+    const int ratio = layout_.value_heads / layout_.key_heads;
+    const int key_head = weights.tiled_heads ? head % layout_.key_heads : head / ratio;
+    first_of_key_head_ = weights.tiled_heads ? head < layout_.key_heads : head % ratio == 0;
+    query_channel_ = key_head * layout_.key_size;
+    key_channel_ = (layout_.key_heads + key_head) * layout_.key_size;
+    value_channel_ = 2 * layout_.key_heads * layout_.key_size + head * layout_.value_size;
+  }
+
+  static size_t scratch_floats(const RecurrentLayout& layout) {
+    return size_t{kStretchTokens} * (2 * layout.key_size + layout.value_size);
+  }
+
+  void run(float* scratch, const Tensor& output) const {
+    for (int start = 0; start < rows_; start += kStretchTokens)
+      run_stretch(start, std::min(kStretchTokens, rows_ - start), scratch, output);
+    save_history(value_channel_, layout_.value_size);
+    if (first_of_key_head_) {
+      save_history(query_channel_, layout_.key_size);
+      save_history(key_channel_, layout_.key_size);
+    }
+  }
+
+ private:
+  // The convolution's input at a row of the run. Rows before the first are history.
+  const float* mixed(int row) const {
+    if (row >= 0) return row_of(inputs_.mixed, first_row_ + row);
+    return before_ + static_cast<size_t>(row + layout_.taps - 1) * layout_.channels();
+  }
+
+  void convolve(int row, int channel, int count, float* output) const {
+    const float* taps[kMostTaps];
+    for (int tap = 0; tap < layout_.taps; ++tap) taps[tap] = mixed(row + tap + 1 - layout_.taps) + channel;
+    workspace_.kernels.convolve(taps, row_of(weights_.convolution, 0) + channel, weights_.convolution.stride,
+                                layout_.taps, count, output);
+  }
+
+  void convolve_to_length(int row, int channel, float length, float* output) const {
+    const int size = layout_.key_size;
+    convolve(row, channel, size, output);
+    const float factor = length / std::sqrt(workspace_.kernels.dot(output, output, size) + kLengthEpsilon);
+    workspace_.kernels.scale(output, factor, nullptr, nullptr, size, output);
+  }
+
+  float decay(int row) const {
+    const float rate = row_of(inputs_.decay, first_row_ + row)[head_] + row_of(weights_.decay_bias, 0)[head_];
+    const float softplus = rate > 20 ? rate : std::log1p(std::exp(rate));
+    return std::exp(row_of(weights_.decay_rate, 0)[head_] * softplus);
+  }
+
+  void run_stretch(int start, int tokens, float* scratch, const Tensor& output) const {
+    const size_t key_size = layout_.key_size;
+    const size_t value_size = layout_.value_size;
+    float* queries = scratch;
+    float* keys = queries + kStretchTokens * key_size;
+    float* values = keys + kStretchTokens * key_size;
+    float decays[kStretchTokens];
+    float strengths[kStretchTokens];
+    for (int token = 0, row = start; token < tokens; ++token, ++row) {
+      convolve_to_length(row, query_channel_, 1 / std::sqrt(static_cast<float>(key_size)), queries + token * key_size);
+      convolve_to_length(row, key_channel_, 1, keys + token * key_size);
+      convolve(row, value_channel_, layout_.value_size, values + token * value_size);
+      decays[token] = decay(row);
+      strengths[token] = 1 / (1 + std::exp(-row_of(inputs_.strength, first_row_ + row)[head_]));
+    }
+
+    const size_t matrix = layout_.history_values() + head_ * key_size * value_size;
+    workspace_.kernels.delta_steps({tokens, layout_.key_size, layout_.value_size, queries, keys, decays, strengths,
+                                    values, (start == 0 ? before_ : after_) + matrix, after_ + matrix});
+
+    for (int token = 0, row = first_row_ + start; token < tokens; ++token, ++row) {
+      float* result = values + token * value_size;
+      workspace_.normalise(result, layout_.value_size, weights_.output_norm, nullptr, result);
+      workspace_.kernels.activate(row_of(inputs_.gate, row) + head_ * value_size, Activation::silu, result,
+                                  layout_.value_size, row_of(output, row) + head_ * value_size);
+    }
+  }
+
+  void save_history(int channel, int count) const {
+    for (int tap = 0; tap < layout_.taps - 1; ++tap) {
+      std::copy_n(mixed(rows_ + tap + 1 - layout_.taps) + channel, count,
+                  after_ + static_cast<size_t>(tap) * layout_.channels() + channel);
+    }
+  }
+
+  const Workspace& workspace_;
+  const DeltaNetInputs& inputs_;
+  const DeltaNetWeights& weights_;
+  const RecurrentLayout& layout_;
+  const float* before_;
+  float* after_;
+  int first_row_;
+  int rows_;
+  int head_;
+  bool first_of_key_head_;
+  int query_channel_;
+  int key_channel_;
+  int value_channel_;
+};
+
+void require_weights(const RecurrentLayout& layout, const DeltaNetWeights& weights) {
+  if (std::min({layout.key_heads, layout.value_heads, layout.key_size, layout.value_size, layout.taps}) <= 0 ||
+      layout.value_heads % layout.key_heads != 0 || layout.key_size % kHeadMultiple != 0 ||
+      layout.value_size % kHeadMultiple != 0 || layout.taps > kMostTaps) {
+    throw Error("delta_net: cannot use {} key heads of {}, {} value heads of {} and {} taps", layout.key_heads,
+                layout.key_size, layout.value_heads, layout.value_size, layout.taps);
+  }
+  require_shape("delta_net", weights.convolution, layout.taps, layout.channels());
+  require_shape("delta_net", weights.decay_rate, 1, layout.value_heads);
+  require_shape("delta_net", weights.decay_bias, 1, layout.value_heads);
+  require_norm("delta_net", weights.output_norm, layout.value_size);
+}
+
+}  // namespace
+
+Tensor delta_net(Workspace& workspace, const DeltaNetInputs& inputs, const DeltaNetWeights& weights,
+                 const RecurrentView& state) {
+  const RecurrentLayout& layout = state.layout;
+  require_weights(layout, weights);
+  std::vector<int> first_rows{0};
+  for (const RecurrentRun& run : state.runs) {
+    if (run.rows < 1 || run.before == nullptr || run.after == nullptr || run.before == run.after ||
+        std::min(run.before->bytes(), run.after->bytes()) < state.offset + layout.bytes())
+      throw Error("delta_net: run {} needs rows, and two buffers of {} bytes", first_rows.size() - 1, state.offset + layout.bytes());
+    first_rows.push_back(first_rows.back() + run.rows);
+  }
+  const int rows = first_rows.back();
+  require_shape("delta_net", inputs.mixed, rows, layout.channels());
+  require_shape("delta_net", inputs.gate, rows, layout.value_heads * layout.value_size);
+  require_shape("delta_net", inputs.decay, rows, layout.value_heads);
+  require_shape("delta_net", inputs.strength, rows, layout.value_heads);
+
+  Tensor output = workspace.tensor(rows, inputs.gate.columns);
+  const Tensor scratch = workspace.per_thread(DeltaHead::scratch_floats(layout));
+  workspace.threads.run(static_cast<int>(state.runs.size()) * layout.value_heads, [&](int task, int thread) {
+    const int run = task / layout.value_heads;
+    DeltaHead(workspace, inputs, weights, state, state.runs[run], first_rows[run], task % layout.value_heads)
+        .run(row_of(scratch, thread), output);
+  });
+  return output;
+}
+
+}  // namespace weir::cpu

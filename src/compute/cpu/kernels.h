@@ -1,0 +1,113 @@
+// The single-threaded inner loops of one instruction set. The templates in kernels/ fix the order of every
+// floating-point operation, so all instruction sets give the same bits.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "compute/backend.h"
+
+namespace weir::cpu {
+
+// Attention is computed in segments that start at multiples of this position, and merged in order.
+inline constexpr int kSegmentTokens = 128;
+inline constexpr int kSegmentPages = kSegmentTokens / kPageTokens;
+
+// One panel of a matrix, `Kernels::panel_rows` of its rows, times some rows of input.
+struct PanelProduct {
+  const std::byte* panel;
+  int columns;
+  const std::byte* inputs;  // from ProductKernels::prepare
+  int tokens;
+  float* sums;           // scratch: [tokens, panel_rows]
+  const float* factors;  // null, or [tokens, panel_rows] to multiply the results by
+  float* output;         // [tokens, panel_rows]; may be `sums`
+  size_t output_stride;
+};
+
+// Matrix products for one weight type.
+struct ProductKernels {
+  size_t (*panel_bytes)(int columns);
+  // Interleaves `count` consecutive rows without loss. The rest of a short panel repeats the last one.
+  void (*pack)(const std::byte* rows, int count, int columns, std::byte* panel);
+  size_t (*input_bytes)(int columns);  // per token
+  // Quantises or copies one row of input, as number `token` of `tokens`.
+  void (*prepare)(const float* row, int columns, int token, int tokens, std::byte* inputs);
+  void (*multiply)(const PanelProduct& product);
+};
+
+// A query head of one token. It sees the positions [first, end).
+struct Query {
+  const float* values;
+  int first;
+  int end;
+};
+
+// One key-value head within a segment.
+struct Segment {
+  int start;  // its first position
+  int head_size;
+  float scale;
+  const uint16_t* pages[kSegmentPages];  // the head's keys, then its values; null where no query looks
+};
+
+// The result of attention over some positions is `values / total`.
+struct Attended {
+  float* values;  // [head_size]
+  float peak;     // the highest score
+  float total;    // of exp(score - peak); 0 if there were no positions
+};
+
+// Consecutive tokens of one DeltaNet value head.
+struct DeltaSteps {
+  int tokens;
+  int key_size;
+  int value_size;
+  const float* queries;    // [tokens, key_size]
+  const float* keys;       // [tokens, key_size]
+  const float* decays;     // [tokens]
+  const float* strengths;  // [tokens]
+  float* values;           // [tokens, value_size]; replaced by the outputs
+  const float* before;     // key_size * value_size
+  float* after;            // may be `before`
+};
+
+struct Kernels {
+  const char* name;
+  int panel_rows;
+  ProductKernels products[kWeightTypeCount];
+
+  // Rows of `count` values. An output may be one of the inputs.
+  float (*dot)(const float* x, const float* y, int count);
+  // output = x * factor * weights + addends, where either of the last two may be null.
+  void (*scale)(const float* x, float factor, const float* weights, const float* addends, int count, float* output);
+  // output = activation(x) * factors, which may be null.
+  void (*activate)(const float* x, Activation activation, const float* factors, int count, float* output);
+  void (*soft_cap)(float* x, float limit, int count);
+  // Turns the pairs (first[i], second[i]).
+  void (*rotate)(float* first, float* second, const float* cosines, const float* sines, int count);
+
+  // Writes slot `slot` of one head's part of a page.
+  void (*store)(const float* key, const float* value, int head_size, int slot, uint16_t* page);
+  void (*attend)(const Segment& segment, const Query* queries, int count, Attended* results);
+  // Adds the results of later positions.
+  void (*merge)(const Attended& later, int head_size, Attended& into);
+
+  // output = silu(sum of inputs[tap] * weights[tap * stride...])
+  void (*convolve)(const float* const* inputs, const float* weights, size_t stride, int taps, int count, float* output);
+  void (*delta_steps)(const DeltaSteps& steps);
+
+  // For measuring the machine. Both return a checksum, so that the work is not optimised away.
+  uint32_t (*stream)(const std::byte* bytes, size_t count);
+  uint32_t (*multiply_add_in_registers)(size_t multiply_adds);
+};
+
+extern const Kernels kScalarKernels;
+extern const Kernels kAvx2Kernels;
+extern const Kernels kAvx512Kernels;
+
+// Those that this processor can run, the fastest first. The last is the scalar reference.
+std::span<const Kernels* const> supported_kernels();
+
+}  // namespace weir::cpu

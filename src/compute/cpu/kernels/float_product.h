@@ -1,0 +1,84 @@
+// Products with floating-point weights. A panel is [columns, panel rows], in the weights' own type.
+#pragma once
+
+#include "compute/cpu/kernels/panel_sums.h"
+
+namespace weir::cpu {
+
+// How far ahead of its reads a kernel asks for weights. It covers the latency of memory.
+inline constexpr int kPrefetchBytes = 1536;
+
+template <typename Set, WeightType Type>
+struct FloatProduct {
+  using V = Vectors<Set>;
+  using Floats = typename Set::Floats;
+  using Stored = std::conditional_t<Type == WeightType::f32, float, uint16_t>;
+
+  static size_t panel_bytes(int columns) { return sizeof(Stored) * V::kPanelRows * columns; }
+  static size_t input_bytes(int columns) { return sizeof(float) * kSpanColumns * count_spans(columns); }
+
+  static void pack(const std::byte* rows, int count, int columns, std::byte* panel) {
+    for (int span = 0; span < count_spans(columns); ++span) {
+      for (int row = 0; row < V::kPanelRows; ++row) {
+        const std::byte* from = rows + sizeof(Stored) * (row < count ? row : count - 1) * columns;
+        for (int i = 0, column = span * kSpanColumns; i < span_columns(span, columns); ++i, ++column)
+          std::memcpy(panel + panel_bytes(column) + sizeof(Stored) * row, from + sizeof(Stored) * column, sizeof(Stored));
+      }
+    }
+  }
+
+  // Inputs are [spans, tokens, kSpanColumns].
+  static void prepare(const float* row, int columns, int token, int tokens, std::byte* inputs) {
+    for (int span = 0; span < count_spans(columns); ++span) {
+      std::memcpy(inputs + sizeof(float) * kSpanColumns * (span * tokens + token), row + span * kSpanColumns,
+                  sizeof(float) * span_columns(span, columns));
+    }
+  }
+
+  // sums[token] += inputs[token][column] * panel[column], one column after another.
+  template <int Tokens>
+  WEIR_INLINE static void accumulate(const Stored* panel, const float* const (&inputs)[Tokens], int columns,
+                                     PanelSums<Set, Tokens>& sums) {
+#pragma GCC unroll 2
+    for (int column = 0; column < columns; ++column, panel += V::kPanelRows) {
+      __builtin_prefetch(panel + kPrefetchBytes / sizeof(Stored));
+      const Floats weights[]{load(panel), load(panel + V::kLanes)};
+      sums.for_each([&](int token, int vector) {
+        Floats& sum = sums.values[token][vector];
+        sum = Set::multiply_add(weights[vector], V::all(inputs[token][column]), sum);
+      });
+    }
+  }
+
+  static void multiply(const PanelProduct& product) {
+    for (int span = 0; span < count_spans(product.columns); ++span) {
+      for (int token = 0; token < product.tokens; token += Set::kFloatTile) {
+        V::template with_constant<Set::kFloatTile>(product.tokens - token,
+                                                   [&](auto tokens) { multiply_tile<tokens>(product, span, token); });
+      }
+    }
+  }
+
+ private:
+  WEIR_INLINE static Floats load(const Stored* from) {
+    if constexpr (Type == WeightType::f32) {
+      return V::load(from);
+    } else {
+      return Type == WeightType::f16 ? Set::load_halves(from) : V::load_bfloats(from);
+    }
+  }
+
+  template <int Tokens>
+  [[gnu::noinline]] static void multiply_tile(const PanelProduct& product, int span, int first_token) {
+    const float* first = reinterpret_cast<const float*>(product.inputs) + kSpanColumns * (span * product.tokens + first_token);
+    const float* inputs[Tokens];
+    WEIR_UNROLL for (int token = 0; token < Tokens; ++token) inputs[token] = first + token * kSpanColumns;
+    PanelSums<Set, Tokens> sums;
+    sums.resume(product, span, first_token);
+    accumulate(reinterpret_cast<const Stored*>(product.panel + panel_bytes(span * kSpanColumns)), inputs,
+               span_columns(span, product.columns), sums);
+    sums.suspend(product, span, first_token);
+  }
+};
+
+}  // namespace weir::cpu

@@ -1,0 +1,72 @@
+// Operations along one row of floats.
+#pragma once
+
+#include "compute/cpu/kernels.h"
+#include "compute/cpu/kernels/vectors.h"
+
+namespace weir::cpu {
+
+template <typename Set>
+struct RowKernels {
+  using V = Vectors<Set>;
+  using Floats = typename Set::Floats;
+
+  static float dot(const float* x, const float* y, int count) {
+    Floats parts[V::kStripVectors]{};
+    const auto add = [&](int part, int index, int lanes) {
+      parts[part] = Set::multiply_add(V::load(x + index, lanes), V::load(y + index, lanes), parts[part]);
+    };
+    int start = 0;
+    for (; start + kStrip <= count; start += kStrip) {
+      WEIR_UNROLL for (int part = 0; part < V::kStripVectors; ++part) add(part, start + part * V::kLanes, V::kLanes);
+    }
+    WEIR_UNROLL for (int part = 0; part < V::kStripVectors; ++part) {
+      const int left = count - start - part * V::kLanes;
+      if (left > 0) add(part, count - left, left < V::kLanes ? left : V::kLanes);
+    }
+    return V::sum(parts);
+  }
+
+  static void scale(const float* x, float factor, const float* weights, const float* addends, int count,
+                    float* output) {
+    V::for_each_vector(count, [=](int i, int lanes) {
+      Floats values = V::load(x + i, lanes) * factor;
+      if (weights != nullptr) values *= V::load(weights + i, lanes);
+      if (addends != nullptr) values += V::load(addends + i, lanes);
+      V::store(values, output + i, lanes);
+    });
+  }
+
+  static void activate(const float* x, Activation activation, const float* factors, int count, float* output) {
+    V::for_each_vector(count, [=](int i, int lanes) {
+      const Floats input = V::load(x + i, lanes);
+      // (1 + tanh(z)) / 2 = sigmoid(2z)
+      const Floats argument = activation == Activation::gelu
+                                  ? input * Set::multiply_add(input * input, V::all(0.0713548163F), V::all(1.59576912F))
+                                  : input;
+      Floats values = V::times_sigmoid(activation == Activation::sigmoid ? V::all(1) : input, argument);
+      if (factors != nullptr) values *= V::load(factors + i, lanes);
+      V::store(values, output + i, lanes);
+    });
+  }
+
+  static void soft_cap(float* x, float limit, int count) {
+    V::for_each_vector(count, [=](int i, int lanes) {
+      const Floats grown = V::exp(V::load(x + i, lanes) * (2 / limit));
+      V::store((grown - 1) / (grown + 1) * limit, x + i, lanes);
+    });
+  }
+
+  static void rotate(float* first, float* second, const float* cosines, const float* sines, int count) {
+    V::for_each_vector(count, [=](int i, int lanes) {
+      const Floats a = V::load(first + i, lanes);
+      const Floats b = V::load(second + i, lanes);
+      const Floats cosine = V::load(cosines + i, lanes);
+      const Floats sine = V::load(sines + i, lanes);
+      V::store(a * cosine - b * sine, first + i, lanes);
+      V::store(b * cosine + a * sine, second + i, lanes);
+    });
+  }
+};
+
+}  // namespace weir::cpu

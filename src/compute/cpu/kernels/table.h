@@ -1,0 +1,52 @@
+// Instantiates every kernel for one instruction set.
+#pragma once
+
+#include <utility>
+
+#include "compute/cpu/kernels.h"
+#include "compute/cpu/kernels/attention.h"
+#include "compute/cpu/kernels/delta_net.h"
+#include "compute/cpu/kernels/float_product.h"
+#include "compute/cpu/kernels/integer_product.h"
+#include "compute/cpu/kernels/probes.h"
+#include "compute/cpu/kernels/rows.h"
+
+namespace weir::cpu {
+
+template <typename Set, WeightType Type>
+constexpr ProductKernels make_product_kernels() {
+  if constexpr (block_format(Type).values == 1) {
+    using Product = FloatProduct<Set, Type>;
+    return {Product::panel_bytes, Product::pack, Product::input_bytes, Product::prepare, Product::multiply};
+  } else {
+    using Product = IntegerProduct<Set, Type>;
+    return {Product::Packed::panel_bytes, Product::Packed::pack, Product::Input::input_bytes, Product::Input::prepare,
+            Product::multiply};
+  }
+}
+
+template <typename Set, int... Types>
+constexpr Kernels make_kernels(const char* name, std::integer_sequence<int, Types...> /*types*/) {
+  return {.name = name,
+          .panel_rows = Vectors<Set>::kPanelRows,
+          .products = {make_product_kernels<Set, static_cast<WeightType>(Types)>()...},
+          .dot = RowKernels<Set>::dot,
+          .scale = RowKernels<Set>::scale,
+          .activate = RowKernels<Set>::activate,
+          .soft_cap = RowKernels<Set>::soft_cap,
+          .rotate = RowKernels<Set>::rotate,
+          .store = AttentionKernels<Set>::store,
+          .attend = AttentionKernels<Set>::attend,
+          .merge = AttentionKernels<Set>::merge,
+          .convolve = DeltaNetKernels<Set>::convolve,
+          .delta_steps = DeltaNetKernels<Set>::delta_steps,
+          .stream = ProbeKernels<Set>::stream,
+          .multiply_add_in_registers = ProbeKernels<Set>::multiply_add_in_registers};
+}
+
+template <typename Set>
+constexpr Kernels make_kernels(const char* name) {
+  return make_kernels<Set>(name, std::make_integer_sequence<int, kWeightTypeCount>{});
+}
+
+}  // namespace weir::cpu

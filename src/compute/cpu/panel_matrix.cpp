@@ -1,0 +1,70 @@
+#include "compute/cpu/panel_matrix.h"
+
+#include "base/mapped_file.h"
+
+namespace weir::cpu {
+
+PanelMatrix::PanelMatrix(Workspace& workspace, WeightArena& arena, const WeightData& data, const MatrixOptions& options)
+    : Matrix(data),
+      kernels_(workspace.kernels.products[static_cast<int>(options.type)]),
+      type_(options.type),
+      panel_rows_(workspace.kernels.panel_rows),
+      panel_bytes_(kernels_.panel_bytes(columns)),
+      source_(data) {
+  if (rows <= 0 || columns <= 0 || count == 0 || columns % describe(type_).block_values != 0)
+    throw Error("load_matrix: {} matrices of [{}, {}] cannot be {}", count, rows, columns, describe(type_).name);
+  if (type_ != data.type && (is_quantised(data.type) || (type_ != WeightType::q8_0 && type_ != WeightType::q4_0)))
+    throw Error("load_matrix: {} cannot be converted to {}", describe(data.type).name, describe(type_).name);
+  if (options.repack) repack(workspace, arena);
+}
+
+size_t PanelMatrix::quantising_floats() const {
+  return type_ == source_.type ? 0 : columns + divide_up(panel_rows_ * row_bytes(type_, columns), sizeof(float));
+}
+
+void PanelMatrix::pack(int matrix, int index, float* scratch, std::byte* panel) const {
+  const int row_count = std::min(panel_rows_, rows - index * panel_rows_);
+  const size_t stride = row_bytes(source_.type, columns);
+  const std::byte* first = source_.matrices[matrix] + stride * index * panel_rows_;
+  if (type_ != source_.type) {
+    const std::span<float> values(scratch, columns);
+    auto* quantised = reinterpret_cast<std::byte*>(scratch + columns);
+    for (int row = 0; row < row_count; ++row) {
+      dequantise(source_.type, first + stride * row, values);
+      quantise(type_, values, quantised + row * row_bytes(type_, columns));
+    }
+    first = quantised;
+  }
+  kernels_.pack(first, row_count, columns, panel);
+}
+
+void PanelMatrix::repack(Workspace& workspace, WeightArena& arena) {
+  // The file's pages are let go a task at a time, so that two copies are never resident.
+  constexpr size_t kTaskBytes = size_t{1} << 20;
+  packed_ = arena.take(panel_bytes_ * panels() * count);
+  const int task_panels = static_cast<int>(divide_up(kTaskBytes, panel_bytes_));
+  const int matrix_tasks = divide_up(panels(), task_panels);
+  const size_t stride = row_bytes(source_.type, columns);
+  const Tensor scratch = workspace.per_thread(quantising_floats());
+  workspace.threads.run(matrix_tasks * count, [&](int task, int thread) {
+    const int matrix = task / matrix_tasks;
+    const int first = task % matrix_tasks * task_panels;
+    const int end = std::min(panels(), first + task_panels);
+    for (int index = first; index < end; ++index)
+      pack(matrix, index, row_of(scratch, thread), packed_.get() + panel_bytes_ * (matrix * panels() + index));
+    if (source_.mapped) {
+      release_mapped_pages({source_.matrices[matrix] + stride * first * panel_rows_,
+                            source_.matrices[matrix] + stride * std::min(rows, end * panel_rows_)});
+    }
+  });
+  source_ = {};
+}
+
+const std::byte* PanelMatrix::panel(int matrix, int index, float* scratch) const {
+  if (packed_) return packed_.get() + panel_bytes_ * (matrix * panels() + index);
+  auto* panel = reinterpret_cast<std::byte*>(scratch);
+  pack(matrix, index, scratch + panel_floats(), panel);
+  return panel;
+}
+
+}  // namespace weir::cpu

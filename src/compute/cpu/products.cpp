@@ -1,0 +1,177 @@
+#include "compute/cpu/products.h"
+
+#include <array>
+#include <cstring>
+
+#include "compute/cpu/panel_matrix.h"
+
+namespace weir::cpu {
+namespace {
+
+// A multiple of every tile size.
+constexpr int kGroupRows = 132;
+
+// output = matrix(x), times activation(gate(x)) where there is a gate.
+struct Target {
+  const PanelMatrix* matrix;
+  const PanelMatrix* gate = nullptr;
+  Activation activation = Activation::silu;
+  Tensor output = {};
+};
+
+class Products {
+ public:
+  Products(Workspace& workspace, const ProductRows& rows, std::span<Target> targets)
+      : workspace_(workspace),
+        rows_(rows),
+        targets_(targets),
+        row_count_(rows.groups.empty() ? 0 : rows.groups.back().first + rows.groups.back().count),
+        tile_floats_(kGroupRows * workspace.kernels.panel_rows) {}
+
+  void run() {
+    size_t panel_floats = 0;
+    for (Target& target : targets_) {
+      target.output = workspace_.tensor(row_count_, target.matrix->rows);
+      for (const PanelMatrix* matrix : {target.matrix, target.gate}) {
+        if (matrix == nullptr) continue;
+        prepare_inputs(*matrix);
+        panel_floats = std::max(panel_floats, matrix->scratch_floats());
+      }
+    }
+    const Tensor scratch = workspace_.per_thread(2 * tile_floats_ + panel_floats);
+    const std::vector<Task> tasks = plan_tasks();
+    workspace_.threads.run(static_cast<int>(tasks.size()), [&](int index, int thread) {
+      const Task& task = tasks[index];
+      for (int panel = task.first_panel; panel < task.end_panel; ++panel)
+        multiply_panel(*task.group, *task.target, panel, row_of(scratch, thread));
+    });
+  }
+
+ private:
+  struct Task {
+    const RowGroup* group;
+    const Target* target;
+    int first_panel;
+    int end_panel;
+  };
+
+  std::shared_ptr<Buffer>& inputs_for(const PanelMatrix& matrix) {
+    return inputs_[&matrix.kernels() - workspace_.kernels.products];
+  }
+
+  std::byte* group_inputs(const PanelMatrix& matrix, const RowGroup& group) {
+    return contents<std::byte>(*inputs_for(matrix), group.first * matrix.kernels().input_bytes(matrix.columns));
+  }
+
+  // Matrices of one type share their inputs.
+  void prepare_inputs(const PanelMatrix& matrix) {
+    require_shape("project", rows_.x, rows_.x.rows, matrix.columns);
+    if (inputs_for(matrix)) return;
+    inputs_for(matrix) = workspace_.scratch->take(row_count_ * matrix.kernels().input_bytes(matrix.columns));
+    workspace_.for_each_row(row_count_, 2 * matrix.columns, [&](int row) {
+      const RowGroup& group = *std::partition_point(rows_.groups.begin(), rows_.groups.end(),
+                                                    [&](const RowGroup& g) { return g.first + g.count <= row; });
+      matrix.kernels().prepare(row_of(rows_.x, rows_.sources.empty() ? row : rows_.sources[row]), matrix.columns,
+                               row - group.first, group.count, group_inputs(matrix, group));
+    });
+  }
+
+  // Reading a panel from memory takes about as long as multiplying it by four rows.
+  static size_t panel_cost(const RowGroup& group, const Target& target) {
+    return target.matrix->panel_bytes() * (target.gate != nullptr ? 2 : 1) * (4 + group.count);
+  }
+
+  // Each task takes a share of what is left: long runs of memory first, and small pieces to even out the finish.
+  std::vector<Task> plan_tasks() const {
+    constexpr size_t kLeastCost = 64 << 10;
+    size_t left = 0;
+    for (const RowGroup& group : rows_.groups)
+      for (const Target& target : targets_) left += panel_cost(group, target) * target.matrix->panels();
+    std::vector<Task> tasks;
+    for (const RowGroup& group : rows_.groups) {
+      for (const Target& target : targets_) {
+        const size_t cost = panel_cost(group, target);
+        for (int first = 0; first < target.matrix->panels();) {
+          const size_t share = std::max(kLeastCost, left / 3 / workspace_.threads.size());
+          const int count = static_cast<int>(std::min<size_t>(divide_up(share, cost), target.matrix->panels() - first));
+          tasks.push_back({&group, &target, first, first + count});
+          first += count;
+          left -= cost * count;
+        }
+      }
+    }
+    return tasks;
+  }
+
+  void multiply_panel(const RowGroup& group, const Target& target, int panel, float* scratch) {
+    const int panel_rows = workspace_.kernels.panel_rows;
+    float* const sums = scratch;
+    float* const gates = scratch + tile_floats_;
+    const auto multiply = [&](const PanelMatrix& matrix, const float* factors, float* output, int stride) {
+      matrix.kernels().multiply({.panel = matrix.panel(group.matrix, panel, gates + tile_floats_),
+                                 .columns = matrix.columns,
+                                 .inputs = group_inputs(matrix, group),
+                                 .tokens = group.count,
+                                 .sums = sums,
+                                 .factors = factors,
+                                 .output = output,
+                                 .output_stride = static_cast<size_t>(stride)});
+    };
+
+    const float* factors = nullptr;
+    if (target.gate != nullptr) {
+      multiply(*target.gate, nullptr, gates, panel_rows);
+      workspace_.kernels.activate(gates, target.activation, nullptr, group.count * panel_rows, gates);
+      factors = gates;
+    }
+
+    const int column = panel * panel_rows;
+    const int width = target.output.columns - column;
+    if (width >= panel_rows) {
+      multiply(*target.matrix, factors, row_of(target.output, group.first) + column, target.output.stride);
+      return;
+    }
+    multiply(*target.matrix, factors, sums, panel_rows);
+    for (int row = 0; row < group.count; ++row)
+      std::copy_n(sums + row * panel_rows, width, row_of(target.output, group.first + row) + column);
+  }
+
+  Workspace& workspace_;
+  const ProductRows& rows_;
+  std::span<Target> targets_;
+  int row_count_;
+  size_t tile_floats_;
+  std::array<std::shared_ptr<Buffer>, kWeightTypeCount> inputs_;
+};
+
+const PanelMatrix* as_panels(const Matrix* matrix) { return static_cast<const PanelMatrix*>(matrix); }
+
+}  // namespace
+
+void append_groups(RowGroup rows, std::vector<RowGroup>& groups) {
+  for (int done = 0; done < rows.count; done += kGroupRows)
+    groups.push_back({rows.matrix, rows.first + done, std::min(kGroupRows, rows.count - done)});
+}
+
+std::vector<Tensor> project(Workspace& workspace, const ProductRows& rows, std::span<const Matrix* const> matrices) {
+  std::vector<Target> targets;
+  targets.reserve(matrices.size());
+  for (const Matrix* matrix : matrices) targets.push_back({as_panels(matrix)});
+  Products(workspace, rows, targets).run();
+  std::vector<Tensor> outputs;
+  outputs.reserve(targets.size());
+  for (Target& target : targets) outputs.push_back(std::move(target.output));
+  return outputs;
+}
+
+Tensor feed_forward(Workspace& workspace, const ProductRows& rows, const FeedForward& weights) {
+  if (weights.gate->rows != weights.up->rows)
+    throw Error("feed_forward: the gate has {} rows, and the up projection {}", weights.gate->rows, weights.up->rows);
+  Target hidden{as_panels(weights.up.get()), as_panels(weights.gate.get()), weights.activation};
+  Products(workspace, rows, {&hidden, 1}).run();
+  Target output{as_panels(weights.down.get())};
+  Products(workspace, {hidden.output, rows.groups}, {&output, 1}).run();
+  return output.output;
+}
+
+}  // namespace weir::cpu
