@@ -30,6 +30,7 @@ struct HubOptions {
   bool offline = false;
   // Called often while a file arrives, last with done == total. What it throws ends the download, which can be resumed.
   std::function<void(const DownloadProgress&)> progress;
+  int stall_seconds = 30;  // how long the hub may stay silent
 
   // Reads HF_HOME, HF_HUB_CACHE, HF_ENDPOINT, HF_TOKEN and HF_HUB_OFFLINE as huggingface_hub does.
   static HubOptions from_environment();
