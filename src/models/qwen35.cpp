@@ -148,8 +148,7 @@ class Qwen35 final : public Layers {
     binder.skip("mtp.");
 
     const std::vector<bool> recurrent = read_recurrent_layers(settings, blocks);
-    // Some files give DeltaNet layers a count of 0.
-    const std::vector<int> key_value_heads = settings.integers("attention.head_count_kv", blocks, {0, kMostHeads});
+    const std::vector<int> key_value_heads = settings.integers("attention.head_count_kv", blocks, {1, kMostHeads});
     AttentionShape shape = read_gated_attention(binder);
     for (int index = 0; index < layers; ++index) {
       const std::string block = block_name(index);

@@ -42,7 +42,7 @@ void Settings::expect(std::string_view key, int value) const {
 }
 
 void Settings::expect_divisor(std::string_view key, int value, int whole) const {
-  if (value == 0 || whole % value != 0) refuse(key, fmt::format("is {}, which does not divide {}", value, whole));
+  if (whole % value != 0) refuse(key, fmt::format("is {}, which does not divide {}", value, whole));
 }
 
 void Settings::refuse(std::string_view key, std::string_view problem) const {

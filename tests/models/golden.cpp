@@ -1,0 +1,76 @@
+#include "models/golden.h"
+
+#include <unistd.h>
+
+#include <bit>
+#include <fstream>
+#include <map>
+#include <nlohmann/json.hpp>
+
+namespace weir {
+namespace {
+
+// In [-128, 128): the top byte of SplitMix64.
+int level(uint64_t seed, uint64_t index) {
+  uint64_t state = seed + (index + 1) * 0x9E3779B97F4A7C15;
+  state = (state ^ (state >> 30)) * 0xBF58476D1CE4E5B9;
+  state = (state ^ (state >> 27)) * 0x94D049BB133111EB;
+  return static_cast<int>(state >> 56) - 128;
+}
+
+// Matrices are BF16, as in real snapshots, which holds their 256 levels exactly.
+void write_weights(const nlohmann::json& recipes, const std::filesystem::path& path) {
+  nlohmann::json header;
+  std::vector<uint16_t> halves;
+  for (const nlohmann::json& recipe : recipes) {
+    const auto shape = recipe.at("shape").get<std::vector<size_t>>();
+    const auto seed = recipe.at("seed").get<uint64_t>();
+    const auto centre = recipe.at("centre").get<float>();
+    const auto amplitude = recipe.at("amplitude").get<float>();
+    const bool is_matrix = shape.size() > 1;
+    size_t count = 1;
+    for (const size_t extent : shape) count *= extent;
+
+    const size_t begin = 2 * halves.size();
+    for (size_t index = 0; index < count; ++index) {
+      const auto bits = std::bit_cast<uint32_t>(centre + amplitude / 128 * static_cast<float>(level(seed, index)));
+      if (!is_matrix) halves.push_back(static_cast<uint16_t>(bits));
+      halves.push_back(static_cast<uint16_t>(bits >> 16));
+    }
+    header[recipe.at("name").get<std::string>()] = {
+        {"dtype", is_matrix ? "BF16" : "F32"}, {"shape", shape}, {"data_offsets", {begin, 2 * halves.size()}}};
+  }
+  const std::string text = header.dump();
+  const uint64_t size = text.size();
+  std::ofstream file(path, std::ios::binary);
+  file.write(reinterpret_cast<const char*>(&size), sizeof size) << text;
+  file.write(reinterpret_cast<const char*>(halves.data()), static_cast<std::streamsize>(2 * halves.size()));
+}
+
+Golden read_golden(const std::string& variant) {
+  const auto record = nlohmann::json::parse(std::ifstream(WEIR_TEST_DATA "/models/" + variant + ".json"));
+  const auto folder = std::filesystem::temp_directory_path() / ("weir-" + variant + "-" + std::to_string(getpid()));
+  std::filesystem::create_directory(folder);
+  std::ofstream(folder / "config.json") << record.at("config");
+  write_weights(record.at("tensors"), folder / "model.safetensors");
+  Golden result{.checkpoint = read_checkpoint(folder)};
+  std::filesystem::remove_all(folder);  // the mapping lives on
+
+  record.at("tokens").get_to(result.tokens);
+  record.at("positions").get_to(result.positions);
+  record.at("log_probabilities").get_to(result.log_probabilities);
+  record.at("greedy_prompt").get_to(result.greedy_prompt);
+  record.at("greedy_tokens").get_to(result.greedy_tokens);
+  record.at("greedy_log_probabilities").get_to(result.greedy_log_probabilities);
+  return result;
+}
+
+}  // namespace
+
+const Golden& golden(const std::string& variant) {
+  static std::map<std::string, Golden> known;
+  if (!known.contains(variant)) known.emplace(variant, read_golden(variant));
+  return known.at(variant);
+}
+
+}  // namespace weir

@@ -1,0 +1,37 @@
+// Small random models, and what transformers computes for them. scripts/make_model_goldens.py records these.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "formats/checkpoint.h"
+
+namespace weir {
+
+using Rows = std::vector<std::vector<float>>;
+
+struct Golden {
+  Checkpoint checkpoint;  // read from a snapshot
+  std::vector<int32_t> tokens;
+  std::vector<int> positions;
+  Rows log_probabilities;  // one row for each of the positions
+  std::vector<int32_t> greedy_prompt;
+  std::vector<int32_t> greedy_tokens;
+  Rows greedy_log_probabilities;
+};
+
+inline constexpr const char* kVariants[]{"gemma_e",
+                                         "gemma_dense",
+                                         "gemma_experts",
+                                         "qwen_dense",
+                                         "qwen_experts",
+                                         "qwen_ends_recurrent",
+                                         "qwen_no_attention",
+                                         "qwen_attention_only",
+                                         "qwen_attention_only_experts",
+                                         "llama"};
+
+const Golden& golden(const std::string& variant);
+
+}  // namespace weir

@@ -1,0 +1,1 @@
+weir_test(state SOURCES state_test.cpp)
