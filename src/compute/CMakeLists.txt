@@ -10,7 +10,11 @@ function(weir_instruction_set name)
   set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS "${ARGN}" SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
 
-weir_instruction_set(scalar -O1)
+if(WEIR_SANITIZE)
+  target_compile_definitions(weir_compute PRIVATE WEIR_COMPACT_KERNELS)
+endif()
+
+weir_instruction_set(scalar -O1 -DWEIR_COMPACT_KERNELS)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   weir_instruction_set(avx2 -O2 -mavx2 -mfma -mf16c)
   # GCC 12's own AVX-512 headers trip its warnings about uninitialised values.

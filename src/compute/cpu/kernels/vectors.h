@@ -10,8 +10,14 @@
 #include <limits>
 #include <type_traits>
 
+// Unrolled kernels take minutes to compile when they are emulated or sanitised, where their speed does not matter.
+#ifdef WEIR_COMPACT_KERNELS
+#define WEIR_INLINE inline
+#define WEIR_UNROLL
+#else
 #define WEIR_INLINE [[gnu::always_inline]] inline
 #define WEIR_UNROLL _Pragma("GCC unroll 32")
+#endif
 
 namespace weir::cpu {
 
