@@ -130,7 +130,9 @@ Engine::Parts::Parts(const EngineOptions& options)
            .vocabulary = shape.vocabulary,
            .context = std::min(plan.workload.context, shape.trained_context),
            .trained_context = shape.trained_context,
-           .threads = threads};
+           .threads = threads,
+           .bytes_per_decoded_token = model->facts().bytes_per_decoded_token,
+           .multiply_adds_per_prompt_token = model->facts().multiply_adds_per_prompt_token};
   scheduler = std::make_unique<Scheduler>(
       *backend, *model,
       SchedulerOptions{.workload = plan.workload,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <optional>
@@ -33,6 +34,8 @@ struct EngineFacts {
   int context = 0;           // the most tokens of one request, prompt and reply together
   int trained_context = 0;
   int threads = 0;
+  size_t bytes_per_decoded_token = 0;  // these two as in ModelFacts
+  int64_t multiply_adds_per_prompt_token = 0;
 };
 
 class Engine {
