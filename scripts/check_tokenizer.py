@@ -1,0 +1,132 @@
+#!/usr/bin/env python3
+"""Compares weir with `tokenizers` on a full-size vocabulary. Exits with 1 if they differ.
+
+A GGUF file is checked as it is and as the tokenizer.json that its tokens and merges make. llama.cpp's test vectors
+(FILE.inp and FILE.out) are checked too if they lie beside it.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from tokenizer_reference import SAMPLES, build_tokenizer, long_runs, shuffled_texts
+from tokenizers import AddedToken, Tokenizer
+
+ROOT = Path(__file__).resolve().parent.parent
+
+Case = tuple[str, list[int]]
+
+
+def gguf_reference(path: Path) -> Tokenizer:
+    from gguf import GGUFReader, TokenType
+
+    fields = GGUFReader(path).fields
+    tokens, types, merges = (
+        fields[f"tokenizer.ggml.{key}"].contents()
+        for key in ("tokens", "token_type", "merges")
+    )
+    is_gemma = fields["general.architecture"].contents() == "gemma4"
+    family = (
+        "gemma"
+        if is_gemma
+        else {"qwen35": "qwen", "smollm": "smollm"}[
+            fields["tokenizer.ggml.pre"].contents()
+        ]
+    )
+    pairs = [(left, right) for left, right in (merge.split(" ") for merge in merges)]
+    tokenizer = build_tokenizer(
+        family, {text: index for index, text in enumerate(tokens)}, pairs
+    )
+    added = [
+        text
+        for text, kind in zip(tokens, types, strict=True)
+        if kind in (TokenType.CONTROL, TokenType.USER_DEFINED)
+    ]
+    tokenizer.add_tokens([AddedToken(text, normalized=False) for text in added])
+    return tokenizer
+
+
+def published_cases(path: Path) -> list[Case]:
+    inputs, outputs = Path(f"{path}.inp"), Path(f"{path}.out")
+    if not inputs.exists():
+        return []
+    texts = inputs.read_bytes().decode().split("\n__ggml_vocab_test__\n")[:-1]
+    lines = outputs.read_text().splitlines()
+    return [
+        (text, [int(token) for token in line.split()])
+        for text, line in zip(texts, lines, strict=True)
+    ]
+
+
+def reference_cases(reference: Tokenizer) -> list[Case]:
+    added = [token.content for token in reference.get_added_tokens_decoder().values()]
+    sources = sorted(
+        [
+            *ROOT.glob("src/**/*.cpp"),
+            *ROOT.glob("docs/*.md"),
+            *ROOT.glob("scripts/*.py"),
+        ]
+    )
+    texts = SAMPLES + long_runs(5000) + shuffled_texts(5000, added, seed=3)
+    texts += [source.read_text(encoding="utf-8") for source in sources]
+    # The vocabulary holds words of every script that the model knows.
+    texts += [
+        reference.decode(list(range(first, first + 50)))
+        for first in range(0, reference.get_vocab_size(), 50)
+    ]
+    return [
+        (text, reference.encode(text, add_special_tokens=False).ids) for text in texts
+    ]
+
+
+def count_differences(program: Path, path: Path, cases: list[Case]) -> int:
+    lines = "".join(json.dumps(text) + "\n" for text, _ in cases)
+    replies = subprocess.run(
+        [program, path], input=lines, stdout=subprocess.PIPE, text=True, check=True
+    ).stdout
+    results = zip(cases, replies.splitlines(), strict=True)
+    wrong = [
+        text for (text, expected), reply in results if json.loads(reply) != expected
+    ]
+    print(
+        f"{path}: {len(wrong)} of {len(cases)} texts differ ({sum(len(tokens) for _, tokens in cases)} tokens)"
+    )
+    for text in sorted(wrong, key=len)[:5]:
+        print(f"  {text[:200]!a}")
+    return len(wrong)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "path", type=Path, help="a folder with a tokenizer.json, or a GGUF file"
+    )
+    parser.add_argument(
+        "--program",
+        type=Path,
+        default=ROOT / "build" / "tests" / "text" / "tokenize_lines",
+    )
+    options = parser.parse_args()
+
+    if options.path.is_dir():
+        cases = reference_cases(
+            Tokenizer.from_file(str(options.path / "tokenizer.json"))
+        )
+        return 1 if count_differences(options.program, options.path, cases) else 0
+
+    reference = gguf_reference(options.path)
+    cases = reference_cases(reference) + published_cases(options.path)
+    with tempfile.TemporaryDirectory() as folder:
+        reference.save(f"{folder}/tokenizer.json")
+        differences = sum(
+            count_differences(options.program, path, cases)
+            for path in (options.path, Path(folder))
+        )
+    return 1 if differences else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,106 @@
+#!/usr/bin/env python3
+"""Trains a small tokenizer of each family into tests/data/text, and records what `tokenizers` makes of some texts."""
+
+import json
+from pathlib import Path
+
+from tokenizer_reference import SAMPLES, build_tokenizer, long_runs, shuffled_texts
+from tokenizers import AddedToken, Tokenizer, pre_tokenizers, trainers
+
+DATA = Path(__file__).resolve().parent.parent / "tests" / "data" / "text"
+
+CONTROL = {
+    "gemma": [
+        "<pad>",
+        "<eos>",
+        "<bos>",
+        "<unk>",
+        "<|turn>",
+        "<turn|>",
+        "<|tool_response>",
+        "<|tool>",
+    ],
+    "qwen": ["<|endoftext|>", "<|im_start|>", "<|im_end|>"],
+    "smollm": ["<|endoftext|>", "<|im_start|>", "<|im_end|>"],
+}
+# One is a prefix of another, and one of them is a word that merges can also reach.
+USER_DEFINED = ["<think>", "</think>", "<think>>", "river"]
+CONFIG = {
+    "gemma": {"bos_token": "<bos>", "eos_token": "<eos>"},
+    "qwen": {"bos_token": None, "eos_token": "<|im_end|>"},
+    "smollm": {"bos_token": {"content": "<|im_start|>"}, "eos_token": "<|im_end|>"},
+}
+
+
+def train(family: str) -> Tokenizer:
+    corpus = (
+        SAMPLES
+        + shuffled_texts(2000, ["the"], seed=1)
+        + long_runs(16) * 20
+        + ["river"] * 200
+    )
+    alphabet: list[str] = []
+    reserved = CONTROL[family]
+    if family == "gemma":
+        reserved = reserved + [f"<0x{byte:02X}>" for byte in range(256)]
+    elif family == "qwen":
+        alphabet = pre_tokenizers.ByteLevel.alphabet()
+    else:
+        corpus = [
+            text.replace("\x04", "").replace("\x16", "") for text in corpus
+        ]  # like SmolLM2, it lacks some bytes
+
+    trainee = build_tokenizer(family, {}, [])
+    trainer = trainers.BpeTrainer(
+        vocab_size=800,
+        special_tokens=reserved,
+        initial_alphabet=alphabet,
+        limit_alphabet=200 if family == "gemma" else 256,
+        show_progress=False,
+    )
+    trainee.train_from_iterator(corpus, trainer)
+    model = json.loads(trainee.to_str())["model"]
+
+    tokenizer = build_tokenizer(
+        family, model["vocab"], [(left, right) for left, right in model["merges"]]
+    )
+    tokenizer.add_special_tokens(CONTROL[family])
+    tokenizer.add_tokens([AddedToken(text, normalized=False) for text in USER_DEFINED])
+    return tokenizer
+
+
+def main() -> None:
+    for family, config in CONFIG.items():
+        tokenizer = train(family)
+        texts = [
+            "",
+            *SAMPLES,
+            *long_runs(70),
+            *shuffled_texts(100, CONTROL[family] + USER_DEFINED, seed=2),
+        ]
+        cases = []
+        for text in texts:
+            tokens = tokenizer.encode(text).ids
+            decoded = tokenizer.decode(tokens, skip_special_tokens=False)
+            cases.append(
+                {"text": text, "tokens": tokens}
+                | ({} if decoded == text else {"decoded": decoded})
+            )
+
+        folder = DATA / family
+        folder.mkdir(parents=True, exist_ok=True)
+        lines = ",\n".join(
+            json.dumps(case, ensure_ascii=False, separators=(",", ":"))
+            for case in cases
+        )
+        (folder / "cases.json").write_text(f"[\n{lines}\n]\n", encoding="utf-8")
+        (folder / "tokenizer.json").write_text(
+            tokenizer.to_str() + "\n", encoding="utf-8"
+        )
+        (folder / "tokenizer_config.json").write_text(
+            json.dumps(config) + "\n", encoding="utf-8"
+        )
+
+
+if __name__ == "__main__":
+    main()
