@@ -1,0 +1,108 @@
+#include "engine/engine.h"
+
+#include <gmock/gmock.h>
+#include <unistd.h>
+
+#include <fstream>
+#include <random>
+
+#include "engine/recording.h"
+
+namespace weir {
+namespace {
+
+// A snapshot of a one-layer Llama with random weights.
+class TinySnapshot : public testing::Test {
+ protected:
+  void SetUp() override {
+    create_directories(folder);
+    copy(std::filesystem::path(WEIR_TEST_DATA) / "text" / "smollm", folder);
+    write_model(832);
+  }
+  void TearDown() override { remove_all(folder); }
+
+  void write_model(int vocabulary) const {
+    std::ofstream(folder / "config.json") << fmt::format(
+        R"({{"model_type": "llama", "architectures": ["LlamaForCausalLM"], "vocab_size": {}, "hidden_size": 64,
+            "intermediate_size": 64, "num_hidden_layers": 1, "num_attention_heads": 1, "num_key_value_heads": 1,
+            "max_position_embeddings": 96, "rms_norm_eps": 1e-5, "rope_theta": 10000, "tie_word_embeddings": true}})",
+        vocabulary);
+
+    std::mt19937 random(1);
+    std::normal_distribution<float> normal(0, 0.3F);
+    std::vector<float> values;
+    std::string header = R"({"__metadata__": {})";
+    const auto add = [&](const std::string& name, int rows) {
+      const size_t begin = values.size();
+      for (int index = 0; index < rows * 64; ++index) values.push_back(normal(random));
+      header += fmt::format(R"(, "model.{}.weight": {{"dtype": "F32", "shape": [{}64], "data_offsets": [{}, {}]}})",
+                            name, rows == 1 ? "" : fmt::format("{}, ", rows), 4 * begin, 4 * values.size());
+    };
+    add("embed_tokens", vocabulary);
+    for (const char* name : {"norm", "layers.0.input_layernorm", "layers.0.post_attention_layernorm"}) add(name, 1);
+    for (const char* name : {"q", "k", "v", "o"}) add(fmt::format("layers.0.self_attn.{}_proj", name), 64);
+    for (const char* name : {"gate", "up", "down"}) add(fmt::format("layers.0.mlp.{}_proj", name), 64);
+    header += "}";
+
+    std::ofstream file(folder / "model.safetensors", std::ios::binary);
+    const uint64_t length = header.size();
+    file.write(reinterpret_cast<const char*>(&length), sizeof(length)) << header;
+    file.write(reinterpret_cast<const char*>(values.data()), std::ssize(values) * 4);
+  }
+
+  std::filesystem::path folder = testing::TempDir() + "weir-engine-" + std::to_string(getpid());
+};
+
+TEST_F(TinySnapshot, ContextIsAtMostTheTrainedLength) {
+  EXPECT_EQ(Engine({.model = folder}).facts().context, 96);
+  EXPECT_EQ(Engine({.model = folder, .context = 50}).facts().context, 50);
+  EXPECT_THROW(Engine({.model = folder, .context = 500}).validate({.prompt = std::vector<Token>(97)}),
+               ContextExceededError);
+}
+
+TEST_F(TinySnapshot, DefaultsComeFromTheCheckpointButNeverAPenalty) {
+  std::ofstream(folder / "generation_config.json")
+      << R"({"do_sample": true, "temperature": 0.25, "top_k": 7, "repetition_penalty": 1.3, "eos_token_id": [5]})";
+  const Engine engine({.model = folder});
+  EXPECT_EQ(engine.sampling_defaults().temperature, 0.25F);
+  EXPECT_EQ(engine.sampling_defaults().top_k, 7);
+  EXPECT_EQ(engine.sampling_defaults().repetition_penalty, 1);
+  EXPECT_TRUE(engine.tokenizer().is_stop(5));
+}
+
+TEST_F(TinySnapshot, RefusesWhatCouldNotWork) {
+  EXPECT_THROW(Engine({.model = folder, .parallel = 0}), LoadError);
+  EXPECT_THROW(Engine({.model = folder, .chunk = 0}), LoadError);
+  EXPECT_THROW(Engine({.model = folder, .tokenizer = folder / "absent"}), LoadError);
+  write_model(128);
+  EXPECT_THAT([&] { Engine({.model = folder}); }, testing::ThrowsMessage<LoadError>(testing::HasSubstr("only 128")));
+}
+
+TEST_F(TinySnapshot, CrowdedEngineEqualsASolitaryOneToTheLastBit) {
+  std::vector<Transcript> firsts;
+  for (const auto weights : {std::optional<WeightType>(), std::optional(WeightType::q8_0)}) {
+    Engine solitary({.model = folder, .weights = weights, .threads = 1, .parallel = 1});
+    Engine crowded({.model = folder, .weights = weights, .threads = 2, .parallel = 3, .chunk = 7});
+    std::vector<Request> requests;
+    std::vector<Recording> recordings;
+    for (const char* text : {"The weir holds the water back.", "def flow(rate):", "河水流向大海", "1 22 333"}) {
+      requests.push_back({.prompt = crowded.tokenizer().encode_prompt(text),
+                          .max_tokens = 45,
+                          .sampling = {.seed = 3},
+                          .ignore_eos = true,
+                          .logprobs = 3,
+                          .prompt_logprobs = 3});
+      recordings.push_back(record(crowded, requests.back()));
+    }
+    for (size_t index = 0; index < requests.size(); ++index) {
+      const Transcript heard = recordings[index].transcript.get();
+      EXPECT_EQ(heard.scores.size(), 45);
+      EXPECT_TRUE(heard == complete(solitary, requests[index]));
+      if (index == 0) firsts.push_back(heard);
+    }
+  }
+  EXPECT_FALSE(firsts[0] == firsts[1]) << "quantising changed nothing";
+}
+
+}  // namespace
+}  // namespace weir

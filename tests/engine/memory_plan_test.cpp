@@ -1,0 +1,53 @@
+#include "engine/memory_plan.h"
+
+#include <gmock/gmock.h>
+
+#include "base/error.h"
+
+namespace weir {
+namespace {
+
+constexpr size_t kMebibyte = size_t{1} << 20;
+
+// 1000 MiB of weights, and 16 tokens of context to the MiB. Nine tenths of the memory may be used.
+MemoryPlan plan_in(size_t mebibytes, int context, bool can_stay_mapped = true) {
+  StateSpec spec;
+  spec.add_attention({.heads = 64, .head_size = 256}, 0);
+  return plan_memory({.source = "model.gguf",
+                      .weight_bytes = 1000 * kMebibyte,
+                      .can_stay_mapped = can_stay_mapped,
+                      .working_bytes = 100 * kMebibyte,
+                      .trained_context = 32768,
+                      .workload = {.context = context}},
+                     spec, mebibytes * kMebibyte);
+}
+
+TEST(MemoryPlan, TakesTheTrainedLengthWhereItFits) {
+  EXPECT_TRUE(plan_in(10'000, 0).repack);
+  EXPECT_EQ(plan_in(10'000, 0).workload.context, 32768);
+  EXPECT_EQ(plan_in(10'000, 100'000).workload.context, 100'000);
+}
+
+TEST(MemoryPlan, TakesTheLargestContextThatFits) {
+  const MemoryPlan plan = plan_in(2000, 0);
+  EXPECT_TRUE(plan.repack);
+  EXPECT_EQ(plan.state_bytes, 700 * kMebibyte);
+  EXPECT_FALSE(plan_in(2000, plan.workload.context + 1).repack);
+}
+
+TEST(MemoryPlan, WeightsThatDoNotFitStayMappedBesideAUsefulContext) {
+  const MemoryPlan plan = plan_in(1000, 0);
+  EXPECT_FALSE(plan.repack);
+  EXPECT_EQ(plan.workload.context, 4096);
+}
+
+TEST(MemoryPlan, RefusesWhatCannotFit) {
+  EXPECT_THAT([] { plan_in(1000, 32768); },
+              testing::ThrowsMessage<LoadError>(
+                  testing::StartsWith("model.gguf: a context of 32768 tokens needs 2.1 GiB of memory, but only 900")));
+  EXPECT_THROW(plan_in(1000, 0, false), LoadError);
+  EXPECT_THROW(plan_in(100, 0), LoadError);
+}
+
+}  // namespace
+}  // namespace weir
