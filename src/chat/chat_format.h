@@ -8,7 +8,6 @@
 // Any number of threads may use one ChatFormat.
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <optional>
@@ -16,6 +15,7 @@
 #include <vector>
 
 #include "chat/reply.h"
+#include "text/token.h"
 
 namespace weir {
 
@@ -33,9 +33,9 @@ struct TemplateSource {
 std::optional<TemplateSource> find_chat_template(const Checkpoint& checkpoint, const std::filesystem::path& file = {});
 
 struct Prompt {
-  std::string text;             // as the template wrote it
-  std::vector<int32_t> tokens;  // under the BOS rule; the caller's text never becomes an added token
-  int reply_state = 0;          // the dialect's state at the end of the text
+  std::string text;           // as the template wrote it
+  std::vector<Token> tokens;  // under the BOS rule; the caller's text never becomes an added token
+  int reply_state = 0;        // the dialect's state at the end of the text
 };
 
 class ChatFormat {

@@ -9,7 +9,7 @@ namespace weir {
 struct Conversation {
   // A non-empty array of objects, each with a string `role`. Other fields reach the template as they are, except:
   // - `content` is a string, null or an array of text parts;
-  // - `tool_calls[].function.arguments` is an object, or a string of JSON, which is decoded;
+  // - `tool_calls[].function.arguments` is an object, or a string of JSON, which is decoded (docs/chat.md);
   // - a thought may be named `reasoning_content`, `reasoning` or `thinking`.
   nlohmann::ordered_json messages;
 

@@ -16,7 +16,7 @@ class StopMatcher {
  public:
   static constexpr size_t kMaxStops = 1024;
 
-  // Throws RequestError for an empty stop string, or more than kMaxStops.
+  // Throws RequestError for a stop string that is empty or not UTF-8, or for more than kMaxStops.
   explicit StopMatcher(const std::vector<std::string>& stops);
 
   // Returns the text that can no longer be part of a stop string. After a stop it returns nothing.

@@ -1,0 +1,98 @@
+#include "chat/chat_format.h"
+
+#include "base/error.h"
+#include "base/mapped_file.h"
+#include "chat/conversation.h"
+#include "chat/dialects/dialect.h"
+#include "chat/template_variables.h"
+#include "formats/checkpoint.h"
+#include "jinja/template.h"
+#include "text/tokenizer.h"
+
+namespace weir {
+
+std::optional<TemplateSource> find_chat_template(const Checkpoint& checkpoint, const std::filesystem::path& file) {
+  if (!file.empty()) {
+    const MappedFile mapped(file);
+    if (mapped.text().empty()) throw LoadError("{}: the chat template is empty", file.string());
+    if (mapped.text().size() > jinja::kMaxSourceBytes) {
+      throw LoadError("{}: a chat template may have at most {} bytes", file.string(), jinja::kMaxSourceBytes);
+    }
+    return TemplateSource{std::string(mapped.text()), file.string()};
+  }
+  std::string text = checkpoint.metadata.get<std::string>("tokenizer.chat_template", "");
+  if (text.empty()) return std::nullopt;
+  return TemplateSource{std::move(text), checkpoint.source()};
+}
+
+struct ChatFormat::Parts {
+  const Tokenizer& tokenizer;
+  const Dialect& dialect;
+  std::optional<jinja::Template> chat_template;
+  ContentForm content_form = ContentForm::parts;
+
+  jinja::Output write(const Conversation& conversation, ContentForm form) const {
+    if (!chat_template) {
+      throw RequestError("this model has no chat template; give one with --chat-template-file, or use raw completions");
+    }
+    nlohmann::ordered_json own = {{"documents", nullptr}};
+    if (!tokenizer.bos_text().empty()) own["bos_token"] = tokenizer.bos_text();
+    if (!tokenizer.eos_text().empty()) own["eos_token"] = tokenizer.eos_text();
+    // Some templates spell a control token from the role: '<|' + message.role + '|>'.
+    return chat_template->render({.caller = template_variables(conversation, form),
+                                  .own = own,
+                                  .trusted_words = {"system", "developer", "user", "assistant", "tool"}});
+  }
+
+  // A template that knows only strings raises on a list of parts, or prints the list's punctuation.
+  ContentForm probe_content_form() const {
+    const Conversation probe{.messages = nlohmann::ordered_json::parse(
+                                 R"([{"role": "user", "content": [{"type": "text", "text": "Hi"}]}])")};
+    try {
+      const bool same = write(probe, ContentForm::parts).text == write(probe, ContentForm::string).text;
+      return same ? ContentForm::parts : ContentForm::string;
+    } catch (const jinja::TemplateError&) {
+      return ContentForm::string;
+    }
+  }
+};
+
+ChatFormat::ChatFormat(const Tokenizer& tokenizer, const std::optional<TemplateSource>& source) {
+  Parts parts{tokenizer, choose_dialect(tokenizer)};
+  if (source) {
+    try {
+      parts.chat_template.emplace(source->text);
+    } catch (const jinja::TemplateError& error) {
+      throw LoadError("{}: chat template: {}", source->path, error.what());
+    }
+    parts.content_form = parts.probe_content_form();
+  }
+  parts_ = std::make_unique<const Parts>(std::move(parts));
+}
+
+ChatFormat::ChatFormat(ChatFormat&&) noexcept = default;
+ChatFormat::~ChatFormat() = default;
+
+bool ChatFormat::has_template() const { return parts_->chat_template.has_value(); }
+
+Prompt ChatFormat::render(const Conversation& conversation) const {
+  jinja::Output output;
+  try {
+    output = parts_->write(conversation, parts_->content_form);
+  } catch (const jinja::TemplateError& error) {
+    throw RequestError("chat template: {}", error.what());
+  }
+  std::vector<ByteSpan> caller_spans;
+  caller_spans.reserve(output.caller_spans.size());
+  for (const jinja::Span& span : output.caller_spans) caller_spans.push_back({span.begin, span.end});
+  Prompt prompt{.text = std::move(output.text)};
+  prompt.tokens = parts_->tokenizer.encode_prompt(prompt.text, caller_spans);
+  prompt.reply_state = state_after_prompt(parts_->dialect, parts_->tokenizer, prompt.tokens);
+  return prompt;
+}
+
+ReplyRouter ChatFormat::router(const Prompt& prompt, const ReplyOptions& options) const {
+  return {parts_->dialect, prompt.reply_state, options};
+}
+
+}  // namespace weir

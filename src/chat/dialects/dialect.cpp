@@ -1,0 +1,24 @@
+#include "chat/dialects/dialect.h"
+
+#include "text/tokenizer.h"
+
+namespace weir {
+
+const Dialect& choose_dialect(const Tokenizer& tokenizer) {
+  for (const Dialect* dialect : {&gemma_dialect(), &qwen_dialect()}) {
+    if (tokenizer.find_added(dialect->signature)) return *dialect;
+  }
+  return plain_dialect();
+}
+
+// Reads tokens rather than text, so that a message which quotes a marker does not count.
+int state_after_prompt(const Dialect& dialect, const Tokenizer& tokenizer, std::span<const Token> prompt) {
+  for (auto token = prompt.rbegin(); token != prompt.rend(); ++token) {
+    for (const Dialect::Marker& cue : dialect.prompt_cues) {
+      if (tokenizer.bytes(*token) == cue.text && tokenizer.find_added(cue.text) == *token) return cue.next;
+    }
+  }
+  return 0;
+}
+
+}  // namespace weir

@@ -1,0 +1,27 @@
+// Qwen3.5 and 3.6:  <think>\nTHOUGHT\n</think>\n\nANSWER
+//
+// The stock prompts open the thought, or close an empty one. Under a template that does neither, the model may open it
+// with its first token. Within the answer the tags are ordinary text.
+#include "chat/dialects/dialect.h"
+
+namespace weir {
+
+const Dialect& qwen_dialect() {
+  enum : int { undecided, thought, after_thought, answer };
+  static const Dialect dialect = {
+      .signature = "</think>",
+      .states = {{.destination = ReplyEvent::Kind::content,
+                  .markers = {{"<think>\n", thought}, {"<think>", thought}},
+                  .after_text = answer},
+                 {.destination = ReplyEvent::Kind::reasoning,
+                  .markers = {{"\n</think>", after_thought}, {"</think>", after_thought}}},
+                 {.destination = ReplyEvent::Kind::content,
+                  .markers = {{"\n\n", answer}, {"\n", answer}},
+                  .after_text = answer},
+                 {.destination = ReplyEvent::Kind::content}},
+      .prompt_cues = {{"<|im_start|>", undecided}, {"<think>", thought}, {"</think>", answer}},
+  };
+  return dialect;
+}
+
+}  // namespace weir

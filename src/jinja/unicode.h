@@ -1,0 +1,41 @@
+// Characters as Python's str sees them.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace weir::jinja {
+
+struct Character {
+  char32_t code;
+  size_t size;  // in bytes
+};
+
+// A byte that is no part of a valid sequence counts as one U+FFFD.
+Character character_at(std::string_view text, size_t offset);
+Character character_before(std::string_view text, size_t offset);
+size_t count_characters(std::string_view text);
+// The byte offset of a character, or the text's size if there are too few.
+size_t offset_of_character(std::string_view text, size_t index);
+std::string encode(char32_t code);
+
+// The offset after the whitespace that starts at `offset`, and the offset before that which ends there.
+size_t skip_space(std::string_view text, size_t offset);
+size_t skip_space_back(std::string_view text, size_t offset);
+
+bool is_space(char32_t code);
+bool is_line_break(char32_t code);
+bool is_printable(char32_t code);
+bool is_letter(char32_t code);
+bool is_digit(char32_t code);
+bool is_lower_case(char32_t code);
+bool is_upper_case(char32_t code);
+bool is_cased(char32_t code);
+
+enum class Case { lower, upper, title };
+
+// The character at `offset` in another case, which may take several characters and depend on its neighbours.
+std::string convert_case(std::string_view text, size_t offset, Case target);
+
+}  // namespace weir::jinja
