@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "base/error.h"
+#include "base/utf8.h"
 
 namespace weir {
 namespace {
@@ -33,8 +34,9 @@ std::shared_ptr<const MappedFile> map_weights(const std::string& path) {
 void check_name(std::string_view name, const std::string& path) {
   if (name.size() > kLongestName)
     throw LoadError("{}: a name of {} bytes exceeds the limit of {}", path, name.size(), kLongestName);
+  // fmt 9 aborts when it escapes invalid UTF-8.
   if (std::any_of(name.begin(), name.end(), [](unsigned char byte) { return byte < ' ' || byte == 0x7F; }))
-    throw LoadError("{}: the name {:?} holds control characters", path, name);
+    throw LoadError("{}: the name {:?} holds control characters", path, replace_invalid_utf8(name));
 }
 
 WeightData view_tensor(const StoredTensor& tensor, const std::shared_ptr<const MappedFile>& file, uint64_t start,

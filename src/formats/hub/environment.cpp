@@ -1,6 +1,7 @@
 #include <pwd.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/trim.hpp>
 #include <charconv>
@@ -74,7 +75,7 @@ HubOptions HubOptions::from_environment() {
     const char* end = seconds.data() + seconds.size();
     const auto parsed = std::from_chars(seconds.data(), end, options.stall_seconds);
     if (parsed.ec != std::errc() || parsed.ptr != end || options.stall_seconds < 0)
-      throw LoadError("HF_HUB_DOWNLOAD_TIMEOUT is {:?}, expected a whole number of seconds", seconds);
+      throw LoadError("HF_HUB_DOWNLOAD_TIMEOUT is not a whole number of seconds");
   }
   return options;
 }

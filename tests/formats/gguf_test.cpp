@@ -1,0 +1,167 @@
+#include <random>
+
+#include "formats/test_files.h"
+
+namespace weir {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Key;
+using testing::StartsWith;
+
+constexpr const char* kFirstShard = "sample-00001-of-00002.gguf";
+constexpr const char* kSecondShard = "sample-00002-of-00002.gguf";
+
+class Gguf : public testing::Test {
+ protected:
+  static std::filesystem::path sample(const char* name) {
+    return std::filesystem::path(WEIR_TEST_DATA) / "formats" / name;
+  }
+
+  Checkpoint read(const GgufBuilder& file) const { return read_checkpoint(folder.write("m.gguf", file.bytes())); }
+
+  void expect_refusal(const std::string& bytes, const std::string& cause) const {
+    const std::filesystem::path path = folder.write("m.gguf", bytes);
+    EXPECT_THAT(read_error(path), testing::AllOf(StartsWith(path.string() + ": "), HasSubstr(cause)));
+  }
+
+  ScratchFolder folder;
+};
+
+TEST_F(Gguf, ReadsEveryValueTypeThatGgufPyWrites) {
+  const Metadata metadata = read_checkpoint(sample(kFirstShard)).metadata;
+  const Metadata::Entries expected{{"u8", 255},
+                                   {"i8", -128},
+                                   {"u16", 65535},
+                                   {"i16", -32768},
+                                   {"u32", int64_t{UINT32_MAX}},
+                                   {"i32", INT32_MIN},
+                                   {"u64", (int64_t{1} << 40) - 1},
+                                   {"i64", INT64_MIN},
+                                   {"f32", 0.25},
+                                   {"f64", -1.5},
+                                   {"bool", true},
+                                   {"string", "río\n"},
+                                   {"integers", Metadata::Integers{3, -4}},
+                                   {"floats", Metadata::Floats{0.5, 2}},
+                                   {"bools", Metadata::Integers{1, 0}},
+                                   {"strings", StringList{"a", "", "水"}}};
+  for (const auto& [key, value] : expected) EXPECT_TRUE(metadata.entries().at(key) == value) << key;
+}
+
+TEST_F(Gguf, AnyShardOrTheFolderGivesAllTensors) {
+  for (const auto& path : {sample(kFirstShard), sample(kSecondShard), sample("")}) {
+    const Checkpoint checkpoint = read_checkpoint(path);
+    EXPECT_EQ(checkpoint.architecture(), "sample");
+    for (int index = 0; index < kWeightTypeCount; ++index) {
+      const WeightTypeInfo& type = describe(static_cast<WeightType>(index));
+      EXPECT_EQ(describe(checkpoint.tensor(type.name, 1, type.block_values).type).name, type.name);
+    }
+    const WeightData& stack = checkpoint.tensor("stack", 3, 4, 2);
+    EXPECT_TRUE(stack.mapped);
+    EXPECT_THAT(stack.slice_rows(2, 1).to_floats(), ElementsAre(8, 9, 10, 11, 20, 21, 22, 23));
+  }
+}
+
+TEST_F(Gguf, RefusesMissingRenamedAndForeignShards) {
+  const std::string first = file_text(sample(kFirstShard));
+  const std::filesystem::path path = folder.write(kFirstShard, first);
+  EXPECT_THAT(read_error(path), HasSubstr(std::string(kSecondShard) + ": No such file"));
+  folder.write(kSecondShard, first);
+  EXPECT_THAT(read_error(path), HasSubstr("holds shard 1 of 2"));
+  folder.write(kSecondShard, GgufBuilder().integer("split.no", 1).integer("split.count", 2).bytes());
+  EXPECT_THAT(read_error(path), HasSubstr("hold 9 tensors, expected 17"));
+  folder.write(kSecondShard, GgufBuilder().integer("split.no", 1).integer("split.count", 2).tensor("stack").bytes());
+  EXPECT_THAT(read_error(path), HasSubstr("stack appears twice"));
+  expect_refusal(first, "one of 2 shards");
+}
+
+TEST_F(Gguf, RefusesOtherTypesByName) {
+  expect_refusal(GgufBuilder().tensor("w", {256}, 16).bytes(), "tensor w has type IQ2_XXS");
+  expect_refusal(GgufBuilder().tensor("w", {256}, 35).bytes(), "tensor w has type TQ2_0");
+  expect_refusal(GgufBuilder().tensor("w", {256}, 45).bytes(), "tensor w has type id 45");
+}
+
+TEST_F(Gguf, NamesEachInconsistency) {
+  const std::string sound = GgufBuilder().tensor("w").bytes();
+  expect_refusal("<html>", "not a GGUF file");
+  expect_refusal("version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer");
+  expect_refusal(std::string(sound).replace(4, 4, bytes_of(1)), "version 1");
+  expect_refusal(std::string(sound).replace(4, 4, bytes_of(3 << 24)), "big-endian");
+  expect_refusal(std::string(sound).replace(8, 8, bytes_of(UINT64_MAX)), "tensors exceed the limit");
+  expect_refusal(GgufBuilder().integer("k", 1).integer("k", 2).bytes(), "k appears twice");
+  expect_refusal(GgufBuilder().raw("k", 13, "").bytes(), "unknown value type 13");
+  expect_refusal(GgufBuilder().raw("k", 9, bytes_of(9) + bytes_of<uint64_t>(0)).bytes(), "array of arrays");
+  expect_refusal(GgufBuilder().raw("k", 9, bytes_of(10) + bytes_of(uint64_t{1} << 61)).bytes(), "exceed the limit");
+  expect_refusal(GgufBuilder().integer("general.alignment", 0).bytes(), "not a power of two");
+  expect_refusal(GgufBuilder("two\nlines").bytes(), "control characters");
+  expect_refusal(GgufBuilder().tensor("w").tensor("w").bytes(), "w appears twice");
+  expect_refusal(GgufBuilder().tensor("w", {1, 1, 1, 1, 1}).bytes(), "5 dimensions");
+  expect_refusal(GgufBuilder().tensor("w", {32, 0}).bytes(), "impossible shape [0, 32]");
+  expect_refusal(GgufBuilder().tensor("w", {uint64_t{1} << 62, 4}).bytes(), "impossible shape");
+  expect_refusal(GgufBuilder().tensor("w", {1 << 30, 1 << 30, 4}).bytes(), "truncated");
+  expect_refusal(GgufBuilder().tensor("w", {48}, 8).bytes(), "Q8_0 needs a multiple of 32");
+  expect_refusal(GgufBuilder().tensor("w", {33}).tensor("x").bytes(), "x overlaps");
+  expect_refusal(GgufBuilder().tensor_at("w", {1}, 0, 4).bytes(), "misaligned");
+  expect_refusal(GgufBuilder().tensor_at("w", {8}, 0, UINT64_MAX - 31).bytes(), "truncated");
+}
+
+TEST_F(Gguf, EveryCutIsReportedAsTruncation) {
+  const std::string whole = GgufBuilder().integers("list", {1, 2}).tensor("w").tensor("v.skipped").bytes();
+  for (size_t size = 0; size < whole.size(); ++size) expect_refusal(whole.substr(0, size), "truncated");
+}
+
+TEST_F(Gguf, DamageAnywhereLoadsOrGivesOneLine) {
+  const std::string whole = file_text(sample(kFirstShard));
+  folder.write(kSecondShard, file_text(sample(kSecondShard)));
+  std::mt19937 random(1);
+  int refusals = 0;
+  for (size_t at = 0; at < whole.size(); ++at) {
+    for (const char byte : {'\xFF', static_cast<char>(random())}) {
+      const std::string error = read_error(folder.write(kFirstShard, std::string(whole).replace(at, 1, 1, byte)));
+      if (error.empty()) continue;
+      ++refusals;
+      EXPECT_THAT(error, StartsWith(folder.path()));
+    }
+  }
+  EXPECT_GT(refusals, 500);
+}
+
+TEST_F(Gguf, NormalisesOllamasGemma) {
+  const Checkpoint checkpoint = read(GgufBuilder("gemma4")
+                                         .text("tokenizer.ggml.model", "llama")
+                                         .tensor("blk.0.ffn_gate_inp.per_expert_scale")
+                                         .tensor("v.patch", {256}, 16)
+                                         .tensor("a.conv")
+                                         .tensor("mm.projection"));
+  EXPECT_EQ(checkpoint.metadata.get<std::string>("tokenizer.ggml.model"), "gemma4");
+  EXPECT_THAT(checkpoint.tensors, ElementsAre(Key("blk.0.ffn_down_exps.scale")));
+}
+
+TEST_F(Gguf, NormalisesOllamasQwen) {
+  const Checkpoint checkpoint = read(GgufBuilder("qwen35")
+                                         .integers("qwen35.attention.head_count_kv", {0, 4})
+                                         .integers("qwen35.rope.dimension_sections", {11, 11, 10})
+                                         .raw("qwen35.ssm.v_head_reordered", 7, bytes_of(false))
+                                         .tensor("blk.0.ssm_dt")
+                                         .tensor("mtp.norm.weight"));
+  EXPECT_EQ(checkpoint.metadata.get<int>("qwen35.attention.head_count_kv"), 4);
+  EXPECT_THAT(checkpoint.metadata.list<bool>("qwen35.attention.recurrent_layers"), ElementsAre(true, false));
+  EXPECT_THAT(checkpoint.metadata.list<int>("qwen35.rope.dimension_sections"), ElementsAre(11, 11, 10, 0));
+  EXPECT_TRUE(checkpoint.metadata.get<bool>(kGroupedValueHeads));
+  EXPECT_THAT(checkpoint.tensors, ElementsAre(Key("blk.0.ssm_dt.bias")));
+}
+
+TEST_F(Gguf, AFolderMustHoldOneModel) {
+  EXPECT_THAT(read_error(folder.path()), HasSubstr("holds neither"));
+  folder.write("a.gguf", GgufBuilder().bytes());
+  folder.write("mmproj-a.gguf", "");
+  folder.write("config.json", "{}");
+  EXPECT_EQ(read_error(folder.path()), "");
+  folder.write("b.gguf", "");
+  EXPECT_THAT(read_error(folder.path()), HasSubstr("name one of a.gguf, b.gguf"));
+}
+
+}  // namespace
+}  // namespace weir
