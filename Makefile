@@ -1,0 +1,63 @@
+# make run [ARGS='-m MODEL']   installs what is missing, builds build/weir and starts a chat
+# make test                    runs the unit tests and the end-to-end tests
+# make lint                    checks format, clang-tidy, ruff and mypy
+# make sanitize                runs the unit tests under ASan and UBSan, and the concurrent ones under TSan
+# make format                  formats all C++ and Python
+#
+# CMAKE_ARGS go to CMake, as in CMAKE_ARGS=-DWEIR_WERROR=ON.
+
+.PHONY: build run test lint sanitize format
+.NOTPARALLEL:
+
+TOOLS := .venv/bin
+REQUIREMENTS := requirements-dev.txt tests/end_to_end/requirements.txt
+CXX_FILES = $(shell find $(wildcard bench include src tests) -name '*.cpp' -o -name '*.h')
+
+# GCC's sanitizers cannot start under the wide address randomisation of recent kernels.
+FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
+
+# Standard output is left to the chat.
+build:
+	@scripts/install_packages.sh build >&2
+	@cmake --preset release --log-level=WARNING $(CMAKE_ARGS) >&2
+	@cmake --build --preset release >&2
+
+run: build
+	@build/weir run $(ARGS)
+
+test: .venv/installed
+	scripts/install_packages.sh build test
+	cmake --preset test $(CMAKE_ARGS)
+	cmake --build --preset test
+	ctest --preset test --parallel $$(nproc)
+	$(TOOLS)/pytest tests/end_to_end
+
+lint: .venv/installed
+	scripts/install_packages.sh build test lint
+	@$(TOOLS)/clang-format --dry-run --Werror $(CXX_FILES)
+	$(TOOLS)/ruff format --check
+	$(TOOLS)/ruff check
+	$(TOOLS)/mypy
+	shellcheck .ci/run scripts/*.sh
+	cmake --preset test $(CMAKE_ARGS)
+	$(TOOLS)/python scripts/run_clang_tidy.py build
+
+sanitize:
+	scripts/install_packages.sh build test
+	cmake --preset address $(CMAKE_ARGS)
+	cmake --build --preset address
+	$(FIXED_ADDRESSES) ctest --preset address --parallel $$(nproc)
+	cmake --preset thread $(CMAKE_ARGS)
+	cmake --build --preset thread
+	$(FIXED_ADDRESSES) ctest --preset thread
+
+format: .venv/installed
+	@$(TOOLS)/clang-format -i $(CXX_FILES)
+	$(TOOLS)/ruff check --select I --fix
+	$(TOOLS)/ruff format
+
+.venv/installed: $(REQUIREMENTS)
+	scripts/install_packages.sh python
+	python3 -m venv --clear .venv
+	$(TOOLS)/pip install --quiet --disable-pip-version-check $(addprefix -r ,$(REQUIREMENTS))
+	touch $@
