@@ -4,8 +4,9 @@
 import json
 from pathlib import Path
 
-from tokenizer_reference import SAMPLES, build_tokenizer, long_runs, shuffled_texts
 from tokenizers import AddedToken, Tokenizer, pre_tokenizers, trainers
+
+from tokenizer_reference import SAMPLES, build_tokenizer, long_runs, shuffled_texts
 
 DATA = Path(__file__).resolve().parent.parent / "tests" / "data" / "text"
 
@@ -33,12 +34,7 @@ CONFIG = {
 
 
 def train(family: str) -> Tokenizer:
-    corpus = (
-        SAMPLES
-        + shuffled_texts(2000, ["the"], seed=1)
-        + long_runs(16) * 20
-        + ["river"] * 200
-    )
+    corpus = SAMPLES + shuffled_texts(2000, ["the"], seed=1) + long_runs(16) * 20 + ["river"] * 200
     alphabet: list[str] = []
     reserved = CONTROL[family]
     if family == "gemma":
@@ -46,9 +42,7 @@ def train(family: str) -> Tokenizer:
     elif family == "qwen":
         alphabet = pre_tokenizers.ByteLevel.alphabet()
     else:
-        corpus = [
-            text.replace("\x04", "").replace("\x16", "") for text in corpus
-        ]  # like SmolLM2, it lacks some bytes
+        corpus = [text.replace("\x04", "").replace("\x16", "") for text in corpus]  # like SmolLM2, it lacks some bytes
 
     trainee = build_tokenizer(family, {}, [])
     trainer = trainers.BpeTrainer(
@@ -61,9 +55,7 @@ def train(family: str) -> Tokenizer:
     trainee.train_from_iterator(corpus, trainer)
     model = json.loads(trainee.to_str())["model"]
 
-    tokenizer = build_tokenizer(
-        family, model["vocab"], [(left, right) for left, right in model["merges"]]
-    )
+    tokenizer = build_tokenizer(family, model["vocab"], [(left, right) for left, right in model["merges"]])
     tokenizer.add_special_tokens(CONTROL[family])
     tokenizer.add_tokens([AddedToken(text, normalized=False) for text in USER_DEFINED])
     return tokenizer
@@ -82,24 +74,14 @@ def main() -> None:
         for text in texts:
             tokens = tokenizer.encode(text).ids
             decoded = tokenizer.decode(tokens, skip_special_tokens=False)
-            cases.append(
-                {"text": text, "tokens": tokens}
-                | ({} if decoded == text else {"decoded": decoded})
-            )
+            cases.append({"text": text, "tokens": tokens} | ({} if decoded == text else {"decoded": decoded}))
 
         folder = DATA / family
         folder.mkdir(parents=True, exist_ok=True)
-        lines = ",\n".join(
-            json.dumps(case, ensure_ascii=False, separators=(",", ":"))
-            for case in cases
-        )
+        lines = ",\n".join(json.dumps(case, ensure_ascii=False, separators=(",", ":")) for case in cases)
         (folder / "cases.json").write_text(f"[\n{lines}\n]\n", encoding="utf-8")
-        (folder / "tokenizer.json").write_text(
-            tokenizer.to_str() + "\n", encoding="utf-8"
-        )
-        (folder / "tokenizer_config.json").write_text(
-            json.dumps(config) + "\n", encoding="utf-8"
-        )
+        (folder / "tokenizer.json").write_text(tokenizer.to_str() + "\n", encoding="utf-8")
+        (folder / "tokenizer_config.json").write_text(json.dumps(config) + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":

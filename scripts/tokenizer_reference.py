@@ -15,10 +15,12 @@ SAMPLES = [
     "Река течёт к морю. Το ποτάμι κυλάει. הנהר זורם אל הים. يَجْرِي النهر إلى البحر ١٢٣",
     "河水流向大海。川は海へ流れます。강물은 바다로 흐릅니다. नदी समुद्र की ओर बहती है। แม่น้ำไหลลงสู่ทะเล ஆறு கடலுக்கு",
     "🦆🦆 👩\u200d👩\u200d👧 🇳🇴 ❤\ufe0f 𝔘𝔫𝔦 𠮷 \U0010ffff \ufffd \ue000",
-    "def flow(rate: float) -> int:\n    if rate >= 1e-3:\n        return int(rate * 3600)  # per hour\n\n\n\treturn 0\n",
+    "def flow(rate: float) -> int:\n    if rate >= 1e-3:\n        return int(rate * 3600)  # per hour\n\n"
+    "\n\treturn 0\n",
     'int main() {\r\n\tprintf("%d\\n", a[0]->b);\r\n}\r\n\r\n<div class="x">&amp;</div> https://example.org/a?b=1&c=2',
     "1 22 333 4444  5   66 3.14159 1,000,000 x2 ½ ² Ⅷ ७ a1b \n1 \t 2",
-    "e\u0301 \u212b \u1112\u1161\u11ab \uac00\u11a7 a\u0323\u0307 a\u0307\u0323 \u0958 \u0344 \u0301x >\u0338 \u09c7\u09be",
+    "e\u0301 \u212b \u1112\u1161\u11ab \uac00\u11a7 a\u0323\u0307 a\u0307\u0323"
+    " \u0958 \u0344 \u0301x >\u0338 \u09c7\u09be",
     "a\u00a0b \u0085 \u180e\u180e x \u2028\u2029 \u3000\u3000y\u200b \x0b\x0c\x1c\x1f z \u2581 \u2581\u2581 \u0120",
     "\ufeffa\x00b th\x04e \x06\x13\x14\x16\x1d\x7f <0x41> \U00040000",
     "  leading and trailing   ",
@@ -46,20 +48,12 @@ FRAGMENTS = [
 ]
 
 
-def build_tokenizer(
-    family: str, vocabulary: dict[str, int], merges: list[tuple[str, str]]
-) -> Tokenizer:
+def build_tokenizer(family: str, vocabulary: dict[str, int], merges: list[tuple[str, str]]) -> Tokenizer:
     if family == "gemma":
-        tokenizer = Tokenizer(
-            models.BPE(
-                vocabulary, merges, unk_token="<unk>", fuse_unk=True, byte_fallback=True
-            )
-        )
+        tokenizer = Tokenizer(models.BPE(vocabulary, merges, unk_token="<unk>", fuse_unk=True, byte_fallback=True))
         tokenizer.normalizer = normalizers.Replace(" ", "▁")
         tokenizer.pre_tokenizer = pre_tokenizers.Split(" ", "merged_with_previous")
-        tokenizer.decoder = decoders.Sequence(
-            [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()]
-        )
+        tokenizer.decoder = decoders.Sequence([decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()])
         return tokenizer
     tokenizer = Tokenizer(models.BPE(vocabulary, merges))
     is_qwen = family == "qwen"
@@ -67,9 +61,7 @@ def build_tokenizer(
         tokenizer.normalizer = normalizers.NFC()
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
         [
-            pre_tokenizers.Split(Regex(QWEN_PATTERN), "isolated")
-            if is_qwen
-            else pre_tokenizers.Digits(True),
+            pre_tokenizers.Split(Regex(QWEN_PATTERN), "isolated") if is_qwen else pre_tokenizers.Digits(True),
             pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=not is_qwen),
         ]
     )
@@ -91,9 +83,7 @@ def shuffled_texts(count: int, added: list[str], seed: int) -> list[str]:
         start = generator.randrange(len(sample))
         return sample[start : start + generator.randint(1, 6)]
 
-    return [
-        "".join(scrap() for _ in range(generator.randint(1, 14))) for _ in range(count)
-    ]
+    return ["".join(scrap() for _ in range(generator.randint(1, 14))) for _ in range(count)]
 
 
 def long_runs(length: int) -> list[str]:
