@@ -1,0 +1,205 @@
+// OpenAI's Completions, with vLLM's additions.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <span>
+
+#include "server/openai.h"
+#include "text/detokenizer.h"
+
+namespace weir {
+namespace {
+
+constexpr int kDefaultCompletionTokens = 16;  // as OpenAI defines it
+constexpr size_t kMostPrompts = 1024;
+constexpr size_t kMostPromptScores = size_t{4} << 20;  // each costs some hundred bytes until the response is sent
+
+struct RawPrompt {
+  std::vector<Token> tokens;
+  std::string text;        // for `echo`
+  bool added_bos = false;  // the first token stands for nothing in the text
+};
+
+struct CompletionOptions {
+  bool echo = false;
+  std::optional<int> logprobs;
+  std::optional<int> prompt_logprobs;
+};
+
+RawPrompt read_raw_prompt(const Call& call, const Field& field) {
+  const Tokenizer& tokenizer = call.model.engine.tokenizer();
+  RawPrompt prompt;
+  if (field.json().is_array()) {
+    prompt.tokens = field.tokens(call.model.engine.facts().vocabulary);
+    prompt.text = tokenizer.decode(prompt.tokens);
+  } else {
+    if (!field.json().is_string()) field.refuse("a string or an array of token ids");
+    prompt.text = field.string();
+    const bool add_special_tokens = call.body["add_special_tokens"].boolean_or(true);
+    prompt.tokens = add_special_tokens ? tokenizer.encode_prompt(prompt.text) : tokenizer.encode(prompt.text);
+    prompt.added_bos = !prompt.tokens.empty() && tokenizer.bytes(prompt.tokens[0]) == tokenizer.bos_text() &&
+                       !prompt.text.starts_with(tokenizer.bos_text());
+  }
+  if (prompt.tokens.empty()) field.refuse("at least one token long");
+  return prompt;
+}
+
+std::vector<Field> prompt_fields(const Field& field) {
+  const Json& value = field.json();
+  const bool batch = value.is_array() && !value.empty() && !value[0].is_number();
+  return batch ? field.elements(kMostPrompts) : std::vector{field};
+}
+
+std::optional<int> read_alternatives(const Field& field) {
+  if (!field || field.json() == false) return std::nullopt;
+  return static_cast<int>(field.integer(0, kMostTopLogprobs));
+}
+
+size_t count_characters(std::string_view text) {
+  return std::count_if(text.begin(), text.end(), [](char byte) { return (byte & 0xc0) != 0x80; });
+}
+
+// Tells, for each token of a text in turn, at which character it starts.
+class TextOffsets {
+ public:
+  explicit TextOffsets(size_t start) : offset_(start) {}
+
+  size_t advance(std::string_view bytes) {
+    return std::exchange(offset_, offset_ + count_characters(detokenizer_.push(bytes)));
+  }
+
+ private:
+  size_t offset_;
+  Detokenizer detokenizer_;
+};
+
+class CompletionWriter final : public ChoiceWriter {
+ public:
+  CompletionWriter(const Tokenizer& tokenizer, RawPrompt prompt, const CompletionOptions& options, bool skip_control)
+      : tokenizer_(tokenizer),
+        prompt_(std::move(prompt)),
+        options_(options),
+        skip_control_(skip_control),
+        offsets_(options.echo ? count_characters(prompt_.text) : 0) {}
+
+  void add(const GenerationEvent& event) override {
+    if (!std::exchange(started_, true) && options_.echo) text_ = prompt_.text;
+    if (event.prompt_scores && options_.echo && options_.logprobs) add_echoed_scores(*event.prompt_scores);
+    if (event.prompt_scores && options_.prompt_logprobs) add_prompt_logprobs(*event.prompt_scores);
+    if (event.token && event.token->score) {
+      const Token token = event.token->token;
+      const bool hidden = skip_control_ && tokenizer_.kind(token) == TokenKind::control;
+      add_score(*event.token->score, offsets_.advance(hidden ? "" : tokenizer_.bytes(token)));
+    }
+    for (const ReplyEvent& part : event.parts) text_ += part.text;
+  }
+
+  bool has_news() const override { return !text_.empty() || !labels_.empty() || !prompt_logprobs_.is_null(); }
+
+  Json take(bool) override {
+    Json choice = {{"text", std::exchange(text_, {})}, {"logprobs", nullptr}};
+    if (options_.logprobs) {
+      choice["logprobs"] = {{"tokens", std::exchange(labels_, {})},
+                            {"token_logprobs", std::exchange(logprobs_, {})},
+                            {"top_logprobs", std::exchange(alternatives_, {})},
+                            {"text_offset", std::exchange(text_offsets_, {})}};
+    }
+    if (!prompt_logprobs_.is_null()) choice["prompt_logprobs"] = std::exchange(prompt_logprobs_, nullptr);
+    return choice;
+  }
+
+ private:
+  std::string label(Token token) const { return token_label(tokenizer_.bytes(token)); }
+
+  static std::span<const TokenLogprob> likeliest(const TokenScore& score, std::optional<int> count) {
+    return std::span(score.top).first(std::min<size_t>(score.top.size(), count.value_or(0)));
+  }
+
+  void add_entry(Token token, Json logprob, Json alternatives, size_t offset) {
+    labels_.emplace_back(label(token));
+    logprobs_.push_back(std::move(logprob));
+    alternatives_.push_back(std::move(alternatives));
+    text_offsets_.emplace_back(offset);
+  }
+
+  // The token itself is always among its alternatives. Of two with one label, the likelier keeps it.
+  void add_score(const TokenScore& score, size_t offset) {
+    Json alternatives = Json::object();
+    for (const TokenLogprob& other : likeliest(score, options_.logprobs)) {
+      alternatives.emplace(label(other.token), finite_logprob(other.logprob));
+    }
+    alternatives.emplace(label(score.token), finite_logprob(score.logprob));
+    add_entry(score.token, finite_logprob(score.logprob), std::move(alternatives), offset);
+  }
+
+  void add_echoed_scores(const std::vector<TokenScore>& scores) {
+    const size_t end = count_characters(prompt_.text);  // normalisation can make the tokens' text longer
+    TextOffsets offsets(0);
+    const Token first = prompt_.tokens[0];
+    add_entry(first, nullptr, nullptr, offsets.advance(prompt_.added_bos ? "" : tokenizer_.bytes(first)));
+    for (const TokenScore& score : scores) {
+      add_score(score, std::min(offsets.advance(tokenizer_.bytes(score.token)), end));
+    }
+  }
+
+  void add_prompt_logprobs(const std::vector<TokenScore>& scores) {
+    prompt_logprobs_.push_back(nullptr);
+    for (const TokenScore& score : scores) {
+      Json by_id = Json::object();
+      const auto add_token = [&](Token token, float logprob, int rank) {
+        by_id.emplace(std::to_string(token),
+                      Json{{"logprob", finite_logprob(logprob)}, {"rank", rank}, {"decoded_token", label(token)}});
+      };
+      add_token(score.token, score.logprob, score.rank);
+      int rank = 0;
+      for (const TokenLogprob& other : likeliest(score, options_.prompt_logprobs)) {
+        add_token(other.token, other.logprob, ++rank);
+      }
+      prompt_logprobs_.push_back(std::move(by_id));
+    }
+  }
+
+  const Tokenizer& tokenizer_;
+  const RawPrompt prompt_;
+  const CompletionOptions options_;
+  const bool skip_control_;
+  TextOffsets offsets_;
+  bool started_ = false;
+
+  std::string text_;
+  Json::array_t labels_, logprobs_, alternatives_, text_offsets_;
+  Json prompt_logprobs_;
+};
+
+}  // namespace
+
+void serve_completions(const Call& call) {
+  refuse_unsupported(call.body, {{"suffix"}, {"prompt_embeds"}});
+  const CompletionOptions options{.echo = call.body["echo"].boolean_or(false),
+                                  .logprobs = read_alternatives(call.body["logprobs"]),
+                                  .prompt_logprobs = read_alternatives(call.body["prompt_logprobs"])};
+  Task settings = read_task_settings(call, kDefaultCompletionTokens);
+  settings.skip_control_tokens = call.body["skip_special_tokens"].boolean_or(false);
+  settings.request.logprobs = options.logprobs;
+  settings.request.prompt_logprobs = std::max(options.prompt_logprobs, options.echo ? options.logprobs : std::nullopt);
+
+  std::vector<Task> tasks;
+  std::vector<std::unique_ptr<ChoiceWriter>> writers;
+  size_t scores = 0;
+  for (const Field& field : prompt_fields(call.body["prompt"])) {
+    RawPrompt prompt = read_raw_prompt(call, field);
+    scores += prompt.tokens.size() * settings.request.prompt_logprobs.value_or(0);
+    tasks.emplace_back(settings).request.prompt = prompt.tokens;
+    writers.push_back(std::make_unique<CompletionWriter>(call.model.engine.tokenizer(), std::move(prompt), options,
+                                                         settings.skip_control_tokens));
+  }
+  if (scores > kMostPromptScores) {
+    throw RequestError("the prompts' tokens have {} alternatives to list, and the limit is {}", scores,
+                       kMostPromptScores);
+  }
+  deliver_choices(call, {.id_prefix = "cmpl-", .object = "text_completion", .chunk_object = "text_completion"},
+                  std::move(tasks), writers);
+}
+
+}  // namespace weir

@@ -1,0 +1,108 @@
+#include "server/generation.h"
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+
+#include "server/transcriber.h"
+
+namespace weir {
+
+class Generation::Mailbox {
+ public:
+  // Calls `make` and queues its event, unless the reader has left: what `make` refers to may then be gone too.
+  template <typename Make>
+  void post(Make make) {
+    {
+      const std::lock_guard lock(mutex_);
+      if (closed_) return;
+      events_.push_back(make());
+    }
+    arrived_.notify_one();
+  }
+
+  std::optional<GenerationEvent> take(Deadline deadline) {
+    std::unique_lock lock(mutex_);
+    if (!arrived_.wait_until(lock, deadline, [&] { return !events_.empty(); })) return std::nullopt;
+    GenerationEvent event = std::move(events_.front());
+    events_.pop_front();
+    return event;
+  }
+
+  void close() {
+    const std::lock_guard lock(mutex_);
+    closed_ = true;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable arrived_;
+  std::deque<GenerationEvent> events_;
+  bool closed_ = false;
+};
+
+// One submitted task, which is cancelled on request or when this object goes.
+class Generation::Subscription {
+ public:
+  Subscription(const ServedModel& model, Task task, size_t index, const std::shared_ptr<Mailbox>& mailbox,
+               const std::stop_token& cancel)
+      : mailbox_(mailbox),
+        ticket_(submit(model, std::move(task), index, mailbox)),
+        on_cancel_(cancel, [this] { ticket_.cancel(); }) {}
+
+  ~Subscription() {
+    mailbox_->close();
+    ticket_.cancel();
+  }
+
+ private:
+  static Ticket submit(const ServedModel& model, Task task, size_t index, const std::shared_ptr<Mailbox>& mailbox) {
+    const auto transcriber = std::make_shared<Transcriber>(model, task, index);
+    Listener listener;
+    listener.on_prompt_scores = [=](std::vector<TokenScore> scores) {
+      mailbox->post([&] { return GenerationEvent{.task = index, .prompt_scores = std::move(scores)}; });
+    };
+    listener.on_token = [=](const GeneratedToken& token) {
+      mailbox->post([&] { return transcriber->on_token(token); });
+      return !transcriber->stopped();
+    };
+    listener.on_finish = [=](const Outcome& outcome) {
+      mailbox->post([&] { return transcriber->on_finish(outcome); });
+    };
+    return model.engine.submit(std::move(task.request), std::move(listener));
+  }
+
+  std::shared_ptr<Mailbox> mailbox_;
+  Ticket ticket_;
+  std::stop_callback<std::function<void()>> on_cancel_;
+};
+
+Generation::Generation(const ServedModel& model, std::vector<Task> tasks, const std::stop_token& cancel)
+    : mailbox_(std::make_shared<Mailbox>()), unfinished_(tasks.size()) {
+  for (const Task& task : tasks) model.engine.validate(task.request);
+  for (size_t index = 0; index < tasks.size(); ++index) {
+    subscriptions_.push_back(std::make_unique<Subscription>(model, std::move(tasks[index]), index, mailbox_, cancel));
+  }
+}
+
+Generation::~Generation() = default;
+
+std::optional<GenerationEvent> Generation::next(Deadline deadline) {
+  std::optional<GenerationEvent> event = mailbox_->take(deadline);
+  if (event && event->outcome) {
+    --unfinished_;
+    if (event->outcome->reason == FinishReason::error) std::rethrow_exception(event->outcome->error);
+  }
+  return event;
+}
+
+double prefill_rate(const Outcome& outcome) {
+  return outcome.prefill_seconds > 0 ? outcome.prompt_tokens / outcome.prefill_seconds : 0;
+}
+
+double decode_rate(const Outcome& outcome) {
+  const int steps = outcome.generated_tokens - 1;
+  return steps > 0 && outcome.decode_seconds > 0 ? steps / outcome.decode_seconds : 0;
+}
+
+}  // namespace weir

@@ -1,0 +1,369 @@
+// One network thread makes every call on the sockets. It keeps a read pending on each, which is how a hang-up is
+// noticed while the connection's own thread is busy in a handler.
+#include "server/http.h"
+
+#include <spdlog/spdlog.h>
+
+#include <array>
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/read.hpp>
+#include <boost/beast/http/string_body.hpp>
+#include <boost/beast/http/write.hpp>
+#include <condition_variable>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "base/error.h"
+
+namespace weir {
+namespace {
+
+namespace asio = boost::asio;
+namespace http = boost::beast::http;
+using asio::ip::tcp;
+using boost::system::error_code;
+using NetworkClock = std::chrono::steady_clock;
+
+constexpr size_t kReadAhead = size_t{64} << 10;
+constexpr auto kFarewell = std::chrono::seconds(2);  // for a last response to reach its client
+constexpr auto kAcceptPause = std::chrono::milliseconds(100);
+
+// A socket as a blocking stream with deadlines, in the shape that Beast reads from and writes to.
+class Connection : public std::enable_shared_from_this<Connection> {
+ public:
+  Connection(tcp::socket socket, std::chrono::milliseconds patience)
+      : executor_(socket.get_executor()), socket_(std::move(socket)), patience_(patience) {}
+
+  // These three run on the network thread.
+  void read_ahead() {
+    socket_.async_read_some(asio::buffer(arriving_), [self = shared_from_this()](error_code error, size_t size) {
+      if (error) return self->abandon();
+      const std::lock_guard lock(self->mutex_);
+      self->arrived_.append(self->arriving_.data(), size);
+      self->paused_ = self->arrived_.size() >= kReadAhead;
+      if (!self->paused_) self->read_ahead();
+      self->changed_.notify_all();
+    });
+  }
+
+  void abandon() {
+    abandoned_.request_stop();
+    const std::lock_guard lock(mutex_);
+    changed_.notify_all();
+  }
+
+  void close() {
+    error_code ignored;
+    socket_.close(ignored);
+    abandon();
+  }
+
+  // The rest run on the connection's thread.
+  std::stop_token abandoned() const { return abandoned_.get_token(); }
+
+  // Until it is cleared, all reads together must end by this time.
+  void set_deadline(std::optional<NetworkClock::time_point> deadline) { deadline_ = deadline; }
+
+  template <typename Buffers>
+  size_t read_some(const Buffers& buffers, error_code& error) {
+    std::unique_lock lock(mutex_);
+    const auto deadline = deadline_.value_or(NetworkClock::now() + patience_);
+    changed_.wait_until(lock, deadline, [&] { return !arrived_.empty() || abandoned_.stop_requested(); });
+    error = {};
+    if (NetworkClock::now() >= deadline) {
+      error = asio::error::timed_out;
+    } else if (arrived_.empty()) {
+      error = asio::error::eof;
+    }
+    if (error) return 0;
+    const size_t size = asio::buffer_copy(buffers, asio::buffer(arrived_));
+    arrived_.erase(0, size);
+    if (paused_ && arrived_.empty()) {
+      paused_ = false;
+      asio::post(executor_, [self = shared_from_this()] { self->read_ahead(); });
+    }
+    return size;
+  }
+
+  template <typename Buffers>
+  size_t write_some(const Buffers& buffers, error_code& error) {
+    std::optional<size_t> written;
+    asio::post(executor_, [&] {
+      socket_.async_write_some(buffers, [&](error_code result, size_t size) {
+        if (result) close();
+        const std::lock_guard lock(mutex_);
+        error = result;
+        written = size;
+        changed_.notify_all();
+      });
+    });
+    std::unique_lock lock(mutex_);
+    if (!changed_.wait_for(lock, patience_, [&] { return written.has_value(); })) {
+      asio::post(executor_, [self = shared_from_this()] { self->close(); });
+      changed_.wait(lock, [&] { return written.has_value(); });
+    }
+    return written.value_or(0);
+  }
+
+  // Beast's stream concepts ask for throwing forms, which are never called.
+  template <typename Buffers>
+  size_t read_some(const Buffers& buffers);
+  template <typename Buffers>
+  size_t write_some(const Buffers& buffers);
+
+  // Closing with input unread would reset the connection, and a client that is still sending would lose the response.
+  void linger() {
+    asio::post(executor_, [self = shared_from_this()] {
+      error_code ignored;
+      self->socket_.shutdown(tcp::socket::shutdown_send, ignored);
+    });
+    set_deadline(NetworkClock::now() + kFarewell);
+    std::string discarded(kReadAhead, '\0');
+    for (error_code error; !error;) read_some(asio::buffer(discarded), error);
+  }
+
+ private:
+  const tcp::socket::executor_type executor_;
+  tcp::socket socket_;
+  const std::chrono::milliseconds patience_;
+  std::optional<NetworkClock::time_point> deadline_;
+  std::stop_source abandoned_;
+  std::array<char, 16384> arriving_{};
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::string arrived_;
+  bool paused_ = false;
+};
+
+class Exchange final : public HttpExchange {
+ public:
+  Exchange(Connection& connection, HttpRequest request, unsigned version, bool keep_alive)
+      : connection_(connection), request_(std::move(request)), version_(version), keep_alive_(keep_alive) {}
+
+  const HttpRequest& request() const override { return request_; }
+  std::stop_token abandoned() const override { return connection_.abandoned(); }
+  bool streaming() const override { return streaming_; }
+
+  void respond(HttpResponse response) override {
+    Message message = start_message(response.status, response.content_type);
+    if (!response.allow.empty()) message.set(http::field::allow, response.allow);
+    message.content_length(response.body.size());
+    if (request_.method != "HEAD") message.body() = std::move(response.body);
+    http::write(connection_, message, error_);
+  }
+
+  void start_events() override {
+    streaming_ = true;
+    keep_alive_ = keep_alive_ && chunked();
+    Message message = start_message(200, "text/event-stream");
+    message.set(http::field::cache_control, "no-cache");
+    message.set("X-Accel-Buffering", "no");  // nginx would otherwise hold the events back
+    message.chunked(chunked());
+    http::response_serializer<http::string_body> serializer(std::as_const(message));
+    http::write_header(connection_, serializer, error_);
+  }
+
+  void send_event(std::string_view data) override {
+    const std::string event = fmt::format("data: {}\n\n", data);
+    send(chunked() ? fmt::format("{:x}\r\n{}\r\n", event.size(), event) : event);
+  }
+
+  // Returns whether the connection can take another request.
+  bool finish() {
+    if (streaming_ && chunked()) send("0\r\n\r\n");
+    return keep_alive_ && !error_ && !abandoned().stop_requested();
+  }
+
+ private:
+  using Message = http::response<http::string_body>;
+
+  // HTTP/1.0 has no chunks: its streams end with the connection.
+  bool chunked() const { return version_ > 10; }
+
+  Message start_message(int status, const std::string& content_type) const {
+    Message message(static_cast<http::status>(status), version_);
+    message.set(http::field::server, "weir");
+    message.set(http::field::content_type, content_type);
+    message.keep_alive(keep_alive_);
+    return message;
+  }
+
+  void send(std::string_view bytes) {
+    while (!bytes.empty() && !error_) bytes.remove_prefix(connection_.write_some(asio::buffer(bytes), error_));
+  }
+
+  Connection& connection_;
+  HttpRequest request_;
+  unsigned version_;
+  bool keep_alive_;
+  bool streaming_ = false;
+  error_code error_;
+};
+
+HttpResponse refuse_unreadable(error_code error, const HttpOptions& options, const HttpHandler& handler) {
+  if (error == http::error::body_limit) {
+    return handler.refusal(413, fmt::format("the request's body is over the limit of {} bytes", options.body_limit));
+  }
+  if (error == http::error::header_limit) {
+    return handler.refusal(431,
+                           fmt::format("the request's header is over the limit of {} bytes", options.header_limit));
+  }
+  if (error == asio::error::timed_out) return handler.refusal(408, "the rest of the request did not arrive in time");
+  return handler.refusal(400, fmt::format("the request is not valid HTTP/1.1: {}", error.message()));
+}
+
+// Returns whether the connection can take another request. `buffer` keeps what was read past this one.
+bool serve_request(Connection& connection, boost::beast::flat_buffer& buffer, const HttpOptions& options,
+                   HttpHandler& handler) {
+  http::request_parser<http::string_body> parser;
+  parser.body_limit(options.body_limit);
+  parser.header_limit(static_cast<uint32_t>(options.header_limit));
+  auto& message = parser.get();
+
+  error_code error;
+  connection.set_deadline(NetworkClock::now() + options.patience);
+  http::read_header(connection, buffer, parser, error);
+  connection.set_deadline(std::nullopt);
+  if (!error && message.version() > 10 && boost::beast::iequals(message[http::field::expect], "100-continue")) {
+    http::write(connection, http::response<http::string_body>(http::status::continue_, message.version()), error);
+  }
+  if (!error && !parser.is_done()) http::read(connection, buffer, parser, error);
+  if (error) {
+    if (parser.got_some()) Exchange(connection, {}, 11, false).respond(refuse_unreadable(error, options, handler));
+    return false;
+  }
+
+  const std::string target(message.target());
+  Exchange exchange(connection,
+                    {.method = std::string(message.method_string()),
+                     .path = target.substr(0, target.find('?')),
+                     .body = std::move(message.body())},
+                    message.version(), message.keep_alive());
+  handler.handle(exchange);
+  return exchange.finish();
+}
+
+}  // namespace
+
+class HttpServer::Listener {
+ public:
+  Listener(HttpOptions options, HttpHandler& handler) : options_(std::move(options)), handler_(handler) {
+    try {
+      listen();
+    } catch (const boost::system::system_error& failure) {
+      throw Error("cannot listen on {} port {}: {}", options_.host, options_.port, failure.code().message());
+    }
+    accept();
+    network_ = std::thread([this] { context_.run(); });
+  }
+
+  ~Listener() {
+    asio::post(context_, [this] { stop(); });
+    network_.join();
+  }
+
+  const tcp::endpoint& endpoint() const { return endpoint_; }
+
+ private:
+  void listen() {
+    const auto found = tcp::resolver(context_).resolve(options_.host, std::to_string(options_.port),
+                                                       tcp::resolver::passive | tcp::resolver::numeric_service);
+    // A name such as localhost has both kinds of address, and more clients try the IPv4 one.
+    const auto ipv4 =
+        std::find_if(found.begin(), found.end(), [](const auto& entry) { return entry.endpoint().address().is_v4(); });
+    acceptor_ = tcp::acceptor(context_, (ipv4 == found.end() ? found.begin() : ipv4)->endpoint());
+    endpoint_ = acceptor_.local_endpoint();
+  }
+
+  void accept() {
+    if (accepting_ || !acceptor_.is_open() || threads_.size() >= options_.connection_limit) return;
+    accepting_ = true;
+    acceptor_.async_accept([this](error_code error, tcp::socket socket) {
+      accepting_ = false;
+      if (!acceptor_.is_open()) return;
+      try {
+        if (error) throw boost::system::system_error(error);
+        start(std::move(socket));
+        accept();
+      } catch (const std::exception& failure) {
+        // Out of descriptors or threads, which trying again at once would not mend.
+        spdlog::warn("cannot accept a connection: {}", failure.what());
+        timer_.expires_after(kAcceptPause);
+        timer_.async_wait([this](error_code) { accept(); });
+      }
+    });
+  }
+
+  void start(tcp::socket socket) {
+    error_code ignored;
+    socket.set_option(tcp::no_delay(true), ignored);
+    auto connection = std::make_shared<Connection>(std::move(socket), options_.patience);
+    threads_.emplace(connection, std::thread([this, connection, work = asio::make_work_guard(context_)] {
+                       serve(*connection);
+                       asio::post(context_, [this, connection] { retire(connection); });
+                     }));
+    connection->read_ahead();
+  }
+
+  void serve(Connection& connection) {
+    try {
+      boost::beast::flat_buffer buffer;
+      buffer.reserve(kReadAhead);  // Beast would otherwise read 512 bytes at a time
+      while (serve_request(connection, buffer, options_, handler_)) {
+      }
+      connection.linger();
+    } catch (const std::exception& failure) {
+      spdlog::error("a connection failed: {}", failure.what());
+    }
+  }
+
+  void retire(const std::shared_ptr<Connection>& connection) {
+    connection->close();
+    threads_.extract(connection).mapped().join();
+    if (threads_.empty() && !acceptor_.is_open()) timer_.cancel();
+    accept();
+  }
+
+  void stop() {
+    error_code ignored;
+    acceptor_.close(ignored);
+    if (threads_.empty()) return;
+    for (const auto& entry : threads_) entry.first->abandon();
+    timer_.expires_after(kFarewell);
+    timer_.async_wait([this](error_code) {
+      for (const auto& entry : threads_) entry.first->close();
+    });
+  }
+
+  const HttpOptions options_;
+  HttpHandler& handler_;
+  asio::io_context context_;
+  tcp::acceptor acceptor_{context_};
+  asio::steady_timer timer_{context_};
+  tcp::endpoint endpoint_;
+  bool accepting_ = false;
+  std::map<std::shared_ptr<Connection>, std::thread> threads_;
+  std::thread network_;
+};
+
+HttpServer::HttpServer(const HttpOptions& options, HttpHandler& handler)
+    : listener_(std::make_unique<Listener>(options, handler)) {}
+
+HttpServer::~HttpServer() = default;
+
+std::string HttpServer::url() const {
+  const auto address = listener_->endpoint().address();
+  const std::string host = address.is_v6() ? fmt::format("[{}]", address.to_string()) : address.to_string();
+  return fmt::format("http://{}:{}", host, listener_->endpoint().port());
+}
+
+}  // namespace weir

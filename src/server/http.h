@@ -1,0 +1,85 @@
+// HTTP/1.1 with server-sent events. It knows no route and no JSON.
+//
+// Each connection has a thread of its own, so a handler is plain blocking code, and a slow client holds up nobody else.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+namespace weir {
+
+struct HttpRequest {
+  std::string method;
+  std::string path;  // without the query
+  std::string body;
+};
+
+struct HttpResponse {
+  int status = 200;
+  std::string body;
+  std::string content_type = "application/json";
+  std::string allow;  // the methods to name with status 405
+};
+
+// One request and the way back to its client. A handler calls either respond(), or start_events() and then send_event()
+// any number of times. All return when the system has the bytes, or when the client turns out to be gone.
+class HttpExchange {
+ public:
+  virtual ~HttpExchange() = default;
+
+  virtual const HttpRequest& request() const = 0;
+
+  // Stopped when the client hangs up or stops reading, and when the server shuts down.
+  virtual std::stop_token abandoned() const = 0;
+
+  virtual void respond(HttpResponse response) = 0;
+
+  // Sends the header of a stream with status 200, which ends when the handler returns.
+  virtual void start_events() = 0;
+
+  // `data` is one line.
+  virtual void send_event(std::string_view data) = 0;
+
+  virtual bool streaming() const = 0;
+};
+
+// Called on many threads at once.
+class HttpHandler {
+ public:
+  virtual ~HttpHandler() = default;
+
+  virtual void handle(HttpExchange& exchange) = 0;
+
+  // The answer to something that did not get as far as being a request.
+  virtual HttpResponse refusal(int status, const std::string& message) const = 0;
+};
+
+struct HttpOptions {
+  std::string host = "127.0.0.1";
+  int port = 8080;  // 0 takes any free one
+  size_t body_limit = size_t{32} << 20;
+  size_t header_limit = size_t{32} << 10;
+  size_t connection_limit = 512;  // further ones wait in the listening socket's queue
+  // For all of a request's header, and for each further piece of its body or of the response.
+  std::chrono::milliseconds patience = std::chrono::seconds(120);
+};
+
+// Serves from construction to destruction, which abandons open exchanges and waits for their handlers.
+class HttpServer {
+ public:
+  // Throws Error if the address cannot be had.
+  HttpServer(const HttpOptions& options, HttpHandler& handler);
+  ~HttpServer();
+
+  std::string url() const;
+
+ private:
+  class Listener;
+  std::unique_ptr<Listener> listener_;
+};
+
+}  // namespace weir

@@ -1,0 +1,53 @@
+// /tokenize and /detokenize, as vLLM and as llama.cpp have them.
+#include <nlohmann/json.hpp>
+
+#include "base/utf8.h"
+#include "server/openai.h"
+
+namespace weir {
+namespace {
+
+std::vector<Token> tokenize_text(const Call& call) {
+  const Field field = call.body.first_of({"prompt", "content"});
+  const std::string& text = field.string();
+  // vLLM's `prompt` starts a sequence unless told otherwise. llama.cpp's `content` is a fragment unless told otherwise.
+  const bool starts_sequence =
+      call.body.first_of({"add_special_tokens", "add_special"}).boolean_or(field.path() == "prompt");
+  std::vector<ByteSpan> plain;
+  if (!call.body["parse_special"].boolean_or(true)) plain.push_back({.begin = 0, .end = text.size()});
+  const Tokenizer& tokenizer = call.model.engine.tokenizer();
+  return starts_sequence ? tokenizer.encode_prompt(text, plain) : tokenizer.encode(text, plain);
+}
+
+Json describe_piece(Token token, std::string_view bytes) {
+  return {{"id", token},
+          {"piece", is_valid_utf8(bytes) ? Json(bytes) : Json(std::vector<uint8_t>(bytes.begin(), bytes.end()))}};
+}
+
+}  // namespace
+
+void serve_tokenize(const Call& call) {
+  const Tokenizer& tokenizer = call.model.engine.tokenizer();
+  const bool with_pieces = call.body["with_pieces"].boolean_or(false);
+  const bool with_labels = call.body["return_token_strs"].boolean_or(false);
+  const std::vector<Token> tokens = call.body["messages"] ? render_chat_request(call).tokens : tokenize_text(call);
+
+  Json::array_t listed;
+  Json::array_t labels;
+  for (const Token token : tokens) {
+    listed.push_back(with_pieces ? describe_piece(token, tokenizer.bytes(token)) : Json(token));
+    if (with_labels) labels.emplace_back(token_label(tokenizer.bytes(token)));
+  }
+  Json response = {{"count", tokens.size()}, {"max_model_len", call.model.engine.facts().context}};
+  if (with_labels) response["token_strs"] = std::move(labels);
+  response["tokens"] = std::move(listed);
+  call.exchange.respond({.body = to_wire(response)});
+}
+
+void serve_detokenize(const Call& call) {
+  const Engine& engine = call.model.engine;
+  const std::string text = engine.tokenizer().decode(call.body["tokens"].tokens(engine.facts().vocabulary));
+  call.exchange.respond({.body = to_wire({{"prompt", text}, {"content", text}})});
+}
+
+}  // namespace weir
