@@ -1,0 +1,230 @@
+// Every flag of every command. CLI11 is slow to compile, so no other file sees it.
+#include <spdlog/spdlog.h>
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+#include <cmath>
+#include <limits>
+#include <map>
+
+#include "cli/commands.h"
+
+namespace weir {
+namespace {
+
+constexpr int kLargestCount = std::numeric_limits<int>::max();
+
+template <typename Number>
+std::optional<Number> parse_number(std::string_view text) {
+  Number value{};
+  const auto result = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (result.ec != std::errc() || result.ptr != text.data() + text.size()) return std::nullopt;
+  return value;
+}
+
+// CLI11's own conversion reads 010 as eight, and lets NaN through a range.
+template <typename Number>
+CLI::Option* add_number(CLI::App& command, const std::string& names, const std::string& description, Number lowest,
+                        Number highest, std::function<void(Number)> take) {
+  constexpr bool kWhole = std::is_integral_v<Number>;
+  const auto parse = [=](const std::string& text) {
+    const std::optional<Number> value = parse_number<Number>(text);
+    if (value && *value >= lowest && *value <= highest) return take(*value);
+    throw RequestError("{} must be {} from {} to {}, not \"{}\"", names.substr(names.find("--")),
+                       kWhole ? "an integer" : "a number", lowest, highest, text);
+  };
+  return command.add_option_function<std::string>(names, parse, description)->type_name(kWhole ? "N" : "X");
+}
+
+template <typename Number, typename Target>
+void add_setting(CLI::App& command, const std::string& names, Target& target, Number lowest, Number highest,
+                 const std::string& description) {
+  add_number<Number>(command, names, description, lowest, highest, [&target](Number value) { target = value; });
+}
+
+// As in llama.cpp, 0 and -1 ask for the default.
+void add_automatic(CLI::App& command, const std::string& names, int& target, int highest,
+                   const std::string& description) {
+  add_number<int>(command, names, description, -1, highest, [&target](int value) {
+    if (value > 0) target = value;
+  });
+}
+
+void add_seconds(CLI::App& command, const std::string& names, std::chrono::milliseconds& target,
+                 const std::string& description) {
+  add_number<double>(command, names, fmt::format("{} (default {})", description, target.count() / 1000), 0.001, 86400,
+                     [&target](double seconds) { target = std::chrono::milliseconds(std::llround(seconds * 1000)); })
+      ->type_name("SECONDS");
+}
+
+// A bare switch means on, and "auto" means nothing.
+void add_switch(CLI::App& command, const std::string& names, const std::string& description,
+                const std::function<void(bool)>& take) {
+  const auto parse = [=](const std::string& text) {
+    if (text.empty() || text == "on" || text == "off") return take(text != "off");
+    if (text != "auto") throw RequestError("{} must be on, off or auto, not \"{}\"", names, text);
+  };
+  command.add_option_function<std::string>(names, parse, description)->expected(0, 1)->type_name("on|off|auto");
+}
+
+void add_model_flags(CLI::App& command, ModelFlags& flags) {
+  EngineOptions& engine = flags.engine;
+  const auto take_name = [&flags](const std::string& name) {
+    if (name.empty()) throw RequestError("--model is empty");
+    flags.name = name;
+  };
+  command
+      .add_option_function<std::string>("-m,--model", take_name, "A GGUF file, a folder, org/repo or org/repo:QUANT")
+      ->type_name("MODEL");
+  const auto take_weights = [&engine](const std::string& type) {
+    if (type != "q8_0" && type != "q4_0") throw RequestError("--weights must be q8_0 or q4_0, not \"{}\"", type);
+    engine.weights = type == "q8_0" ? WeightType::q8_0 : WeightType::q4_0;
+  };
+  command.add_option_function<std::string>("--weights", take_weights, "Quantise floating-point weights at load")
+      ->type_name("q8_0|q4_0");
+  command.add_option("--tokenizer", engine.tokenizer, "Use this folder's tokenizer.json")->type_name("FOLDER");
+  command.add_option("--chat-template-file", flags.chat_template, "Use this Jinja template")->type_name("FILE");
+  add_setting(command, "-c,--ctx-size", engine.context, 0, kLargestCount,
+              "Tokens in the pool that all requests share (default: the most that fits)");
+  add_automatic(command, "-t,--threads", engine.threads, 1024, "Threads (default: the physical cores)");
+  add_automatic(command, "--parallel", engine.parallel, 1024,
+                fmt::format("(-np) Requests that run at once (default {})", engine.parallel));
+  add_setting(command, "--ubatch-size", engine.chunk, 1, 65536,
+              fmt::format("(-ub) The most tokens in one step (default {})", engine.chunk));
+  add_switch(command, "--flash-attn", "(-fa) Changes nothing: attention is always fused", [](bool fused) {
+    if (!fused) spdlog::warn("--flash-attn off changes nothing: attention is always fused");
+  });
+}
+
+// llama.cpp's spelling: 15+1.5, 15-2 or 15-inf.
+std::pair<Token, float> parse_logit_bias(std::string_view text) {
+  if (const size_t sign = text.find_first_of("+-"); sign != std::string_view::npos) {
+    const std::optional<Token> token = parse_number<Token>(text.substr(0, sign));
+    const std::optional<float> bias = parse_number<float>(text.substr(text[sign] == '+' ? sign + 1 : sign));
+    if (token && bias && *bias < std::numeric_limits<float>::infinity()) return {*token, *bias};
+  }
+  throw RequestError("--logit-bias must be a token id and a bias, such as 15+1.5 or 15-inf, not \"{}\"", text);
+}
+
+void add_sampling_flags(CLI::App& command, SamplingFlags& flags) {
+  add_setting(command, "--temp,--temperature", flags.temperature, 0.f, 100.f, "0 takes the likeliest token");
+  add_setting(command, "--top-k", flags.top_k, -1, kLargestCount, "Keep this many tokens; 0 keeps all");
+  add_setting(command, "--top-p", flags.top_p, 0.f, 1.f, "Keep the likeliest tokens up to this probability");
+  add_setting(command, "--min-p", flags.min_p, 0.f, 1.f, "Drop tokens below this share of the likeliest");
+  add_setting(command, "--repeat-penalty", flags.repetition_penalty, 0.01f, 100.f,
+              "Penalise tokens of the prompt and the reply; 1 is none");
+  add_setting(command, "--presence-penalty", flags.presence_penalty, -2.f, 2.f, "Penalise tokens of the reply once");
+  add_setting(command, "--frequency-penalty", flags.frequency_penalty, -2.f, 2.f,
+              "Penalise tokens of the reply for each use");
+  const auto take_bias = [&flags](const std::string& text) { flags.logit_bias.push_back(parse_logit_bias(text)); };
+  command.add_option("-l,--logit-bias", "Bias a token, as in 15+1.5 or 15-inf; may be repeated")
+      ->each(take_bias)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+      ->type_name("TOKEN+BIAS");
+  add_number<int64_t>(command, "-s,--seed", "Seed for sampling (default -1: random)", -1,
+                      std::numeric_limits<int64_t>::max(), [&flags](int64_t seed) {
+                        if (seed >= 0) flags.seed = seed;
+                      });
+  add_setting(command, "-n,--n-predict,--predict", flags.max_tokens, -1, kLargestCount,
+              "The most tokens in a reply; -1 is no limit");
+}
+
+void add_run_flags(CLI::App& command, RunOptions& options) {
+  command.add_option_function<std::string>(
+      "-p,--prompt", [&options](const std::string& text) { options.prompt = text; }, "Answer this and exit");
+  command
+      .add_option_function<std::string>(
+          "-f,--file", [&options](const std::string& path) { options.file = path; },
+          "Answer this file's text, after any -p, and exit; - is standard input")
+      ->type_name("FILE");
+  command.add_option("--system-prompt,--system", options.system, "(-sys) The system prompt");
+  add_switch(command, "--think,--reasoning", "Whether the model thinks first (default: as its template says)",
+             [&options](bool thinking) { options.thinking = thinking; });
+  add_model_flags(command, options.model);
+  add_sampling_flags(command, options.sampling);
+}
+
+void add_serve_flags(CLI::App& command, ServeOptions& options) {
+  const auto take_host = [&options](const std::string& host) {
+    if (host.empty()) throw RequestError("--host is empty");  // which the resolver would read as every interface
+    options.http.host = host;
+  };
+  command.add_option_function<std::string>("--host", take_host,
+                                           fmt::format("The address to listen on (default {})", options.http.host));
+  add_setting(command, "--port", options.http.port, 0, 65535,
+              fmt::format("The port; 0 takes a free one (default {})", options.http.port));
+  command.add_option("-a,--alias", options.alias, "The model's name in responses");
+  add_seconds(command, "--timeout", options.http.patience, "(-to) Drop a client that stalls this long");
+  add_seconds(command, "--ping-interval", options.ping_interval, "The longest silence in a stream");
+  add_model_flags(command, options.model);
+  add_sampling_flags(command, options.sampling);
+}
+
+void add_bench_flags(CLI::App& command, BenchOptions& options) {
+  add_setting(command, "-p,--n-prompt", options.prompt_tokens, 1, 1 << 24,
+              fmt::format("Tokens to prefill (default {})", options.prompt_tokens));
+  add_setting(command, "-n,--n-gen", options.generated_tokens, 1, 1 << 24,
+              fmt::format("Tokens to decode (default {})", options.generated_tokens));
+  add_setting(command, "-r,--repetitions", options.repetitions, 1, 1000,
+              fmt::format("Runs to take the median of (default {})", options.repetitions));
+  add_model_flags(command, options.model);
+}
+
+// llama.cpp has short flags of several letters, which CLI11 would read as one letter and its value.
+void expand_short_flags(const CLI::App& command, std::vector<std::string>& arguments) {
+  const std::map<std::string, std::string> long_names = {{"-np", "--parallel"},       {"-ub", "--ubatch-size"},
+                                                         {"-fa", "--flash-attn"},     {"-hf", "--model"},
+                                                         {"-sys", "--system-prompt"}, {"-to", "--timeout"}};
+  for (size_t index = 1; index < arguments.size(); ++index) {
+    std::string& argument = arguments[index];
+    if (!argument.starts_with('-')) continue;
+    const auto known = long_names.find(argument);
+    const CLI::Option* option = command.get_option_no_throw(known == long_names.end() ? argument : known->second);
+    if (option) {
+      if (known != long_names.end()) argument = known->second;
+      index += option->get_items_expected_min();  // a value is never a flag, whatever it looks like
+    } else if (argument.find_first_of("=0123456789") == std::string::npos) {
+      throw RequestError("unknown option {0}; see `weir {1} --help`", argument, command.get_name());
+    }
+  }
+}
+
+}  // namespace
+
+int dispatch_command(std::vector<std::string> arguments) {
+  CLI::App program("Runs Gemma 4 and Qwen3.5/3.6 on this machine.", "weir");
+  program.set_version_flag("--version", "weir " WEIR_VERSION);
+  program.option_defaults()->take_last();
+  program.require_subcommand(0, 1);
+  program.get_formatter()->column_width(38);
+
+  RunOptions run_options;
+  ServeOptions serve_options;
+  BenchOptions bench_options;
+  CLI::App* run = program.add_subcommand("run", "Chat in the terminal, or answer one prompt");
+  CLI::App* serve = program.add_subcommand("serve", "Serve OpenAI's HTTP API");
+  CLI::App* bench = program.add_subcommand("bench", "Measure prefill and decode against this machine's limits");
+  add_run_flags(*run, run_options);
+  add_serve_flags(*serve, serve_options);
+  add_bench_flags(*bench, bench_options);
+
+  const std::string first = arguments.empty() ? "--help" : arguments.front();
+  const auto named = program.get_subcommands([&](CLI::App* command) { return command->get_name() == first; });
+  if (!named.empty()) {
+    expand_short_flags(*named.front(), arguments);
+  } else if (program.get_option_no_throw(first)) {
+    arguments = {first};
+  } else {
+    throw RequestError("unknown command \"{}\"; the commands are run, serve and bench", first);
+  }
+  try {
+    program.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));  // CLI11 reads from the back
+  } catch (const CLI::Success& finished) {
+    return program.exit(finished);
+  }
+  if (run->parsed()) return run_command(run_options);
+  if (serve->parsed()) return serve_command(serve_options);
+  return bench_command(bench_options);
+}
+
+}  // namespace weir

@@ -1,0 +1,66 @@
+// The commands and their options. Each returns its exit status, or throws.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "engine/engine.h"
+#include "server/http.h"
+
+namespace weir {
+
+struct ModelFlags {
+  std::string name;      // a file, a folder or a hub name; empty takes the default
+  EngineOptions engine;  // without its `model`
+  std::filesystem::path chat_template;
+};
+
+// Whatever is unset comes from the checkpoint.
+struct SamplingFlags {
+  std::optional<float> temperature;
+  std::optional<int> top_k;
+  std::optional<float> top_p;
+  std::optional<float> min_p;
+  std::optional<float> repetition_penalty;
+  std::optional<float> presence_penalty;
+  std::optional<float> frequency_penalty;
+  std::vector<std::pair<Token, float>> logit_bias;
+  std::optional<uint64_t> seed;
+  std::optional<int> max_tokens;
+};
+
+struct RunOptions {
+  ModelFlags model;
+  SamplingFlags sampling;
+  std::optional<std::string> prompt;
+  std::optional<std::string> file;  // "-" is standard input
+  std::string system;
+  std::optional<bool> thinking;  // unset leaves it to the template
+};
+
+struct ServeOptions {
+  ModelFlags model;
+  SamplingFlags sampling;
+  HttpOptions http;
+  std::string alias;
+  std::chrono::milliseconds ping_interval = std::chrono::seconds(10);
+};
+
+struct BenchOptions {
+  ModelFlags model;
+  int prompt_tokens = 512;
+  int generated_tokens = 64;
+  int repetitions = 3;
+};
+
+int run_command(const RunOptions& options);
+int serve_command(const ServeOptions& options);
+int bench_command(const BenchOptions& options);
+
+// Parses the arguments, and runs the command that they name.
+int dispatch_command(std::vector<std::string> arguments);
+
+}  // namespace weir

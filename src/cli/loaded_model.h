@@ -1,0 +1,24 @@
+#pragma once
+
+#include "cli/commands.h"
+#include "cli/model_source.h"
+#include "server/served_model.h"
+
+namespace weir {
+
+// Everything that the flags ask to be loaded.
+class LoadedModel {
+ public:
+  // `alias` replaces the model's name unless it is empty. Throws LoadError or RequestError.
+  LoadedModel(const ModelFlags& model, const SamplingFlags& sampling, const std::string& alias = {});
+
+  const ServedModel& served() const { return served_; }
+
+ private:
+  ModelSource source_;
+  Engine engine_;
+  ChatFormat chat_;
+  ServedModel served_;
+};
+
+}  // namespace weir

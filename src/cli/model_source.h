@@ -1,0 +1,21 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "compute/weights.h"
+
+namespace weir {
+
+struct ModelSource {
+  std::string name;  // for people and clients: a hub name, or a path's last part
+  std::filesystem::path path;
+  std::optional<WeightType> weights;  // what to quantise it to, unless the user says otherwise
+};
+
+// Finds what -m names, or a default model if `name` is empty. Shows the progress of any download on standard error.
+// Throws LoadError.
+ModelSource find_model_source(const std::string& name);
+
+}  // namespace weir
