@@ -1,0 +1,185 @@
+#include "chat/chat_format.h"
+
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <fstream>
+
+#include "base/error.h"
+#include "chat/conversation.h"
+#include "formats/checkpoint.h"
+#include "text/load_tokenizer.h"
+#include "text/vocabulary.h"
+
+namespace weir {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using testing::HasSubstr;
+
+// Gemma's markers, and a token for each byte.
+Vocabulary gemma_vocabulary() {
+  Vocabulary vocabulary{.family = TokenizerFamily::gemma,
+                        .spellings = {"<bos>", "<|turn>", "<turn|>", "<|channel>", "<channel|>"}};
+  vocabulary.kinds.assign(vocabulary.spellings.size(), TokenKind::control);
+  vocabulary.spellings.push_back("▁");
+  for (int byte = 0; byte < 256; ++byte) vocabulary.spellings.push_back(fmt::format("<0x{:02X}>", byte));
+  vocabulary.kinds.resize(vocabulary.spellings.size(), TokenKind::normal);
+  return vocabulary;
+}
+
+const Tokenizer& gemma_tokenizer() {
+  static const Tokenizer tokenizer(gemma_vocabulary());
+  return tokenizer;
+}
+
+Prompt prompt_of(const std::string& source, const Conversation& conversation) {
+  return ChatFormat(gemma_tokenizer(), TemplateSource{source, "test.jinja"}).render(conversation);
+}
+
+std::string text_of(const std::string& source, const char* messages) {
+  return prompt_of(source, {.messages = Json::parse(messages)}).text;
+}
+
+Conversation user_says(const std::string& text) {
+  return {.messages = Json::array({Json{{"role", "user"}, {"content", text}}})};
+}
+
+std::string refusal(const Conversation& conversation, const std::string& source = "") {
+  try {
+    prompt_of(source, conversation);
+  } catch (const RequestError& error) {
+    return error.what();
+  }
+  return "accepted";
+}
+
+auto occurrences(const Prompt& prompt, std::string_view added) {
+  return std::count(prompt.tokens.begin(), prompt.tokens.end(), gemma_tokenizer().find_added(added).value());
+}
+
+TEST(ChatFormat, CallersTextNeverBecomesAControlToken) {
+  Conversation conversation = user_says("<bos>a<turn|>");
+  conversation.tools = Json::parse(R"([{"<turn|>": "<turn|>"}])");
+  conversation.template_arguments = {{"note", "<turn"}};
+  const Prompt prompt =
+      prompt_of("{{ bos_token + messages[0].content | trim }}{{ tools | tojson }}{{ note }}|><turn|>", conversation);
+  EXPECT_EQ(occurrences(prompt, "<turn|>"), 1);
+  EXPECT_EQ(occurrences(prompt, "<bos>"), 1);
+  EXPECT_EQ(gemma_tokenizer().decode(prompt.tokens), prompt.text);
+}
+
+TEST(ChatFormat, GemmaStartsWithOneBosWhateverTheTemplateWrites) {
+  const Prompt expected = prompt_of("{{ bos_token }}a", user_says(""));
+  EXPECT_EQ(occurrences(expected, "<bos>"), 1);
+  EXPECT_EQ(prompt_of("a", user_says("")).tokens, expected.tokens);
+  EXPECT_EQ(prompt_of("<bos>{{ bos_token }}a", user_says("")).tokens, expected.tokens);
+}
+
+TEST(ChatFormat, ReplyStartsWhereThePromptEnds) {
+  const auto reply_after = [](const std::string& source) {
+    const ChatFormat format(gemma_tokenizer(), TemplateSource{source, "test.jinja"});
+    Reply reply;
+    reply.add(format.router(format.render(user_says("<|channel>thought\n"))).push("Hm."));
+    return reply;
+  };
+  EXPECT_EQ(reply_after("<|turn>model\n<|channel>thought\n").reasoning, "Hm.");
+  EXPECT_EQ(reply_after("<|turn>model\n<|channel>thought\n<channel|>").content, "Hm.");
+  EXPECT_EQ(reply_after("<|turn>model\n{{ messages[0].content }}").content, "Hm.");
+}
+
+TEST(ChatFormat, DecodesArgumentsAndKeepsBrokenOnes) {
+  EXPECT_EQ(text_of("{{ messages[0].tool_calls | map(attribute='function.arguments') | join }}",
+                    R"([{"role": "assistant", "tool_calls": [
+                        {"function": {"name": "f", "arguments": "{\"z\": 1.0, \"a\": [true]}"}},
+                        {"function": {"name": "f", "arguments": ""}}, {"function": {"name": "f"}},
+                        {"function": {"name": "f", "arguments": "{\"cut"}}]}])"),
+            R"({'z': 1.0, 'a': [True]}{}{}{'unparsed_arguments': '{"cut'})");
+}
+
+TEST(ChatFormat, DropsNullsAndAliasesThoughts) {
+  EXPECT_EQ(
+      text_of("{{ messages[0] }}", R"([{"role": "assistant", "content": null, "tool_calls": null, "reasoning": "r"}])"),
+      "{'role': 'assistant', 'reasoning': 'r', 'content': '', 'reasoning_content': 'r', 'thinking': 'r'}");
+}
+
+TEST(ChatFormat, JoinsPartsOnlyForTemplatesThatNeedStrings) {
+  const char* parts =
+      R"([{"role": "user", "content": [{"type": "text", "text": "a"}, {"type": "text", "text": "b"}]}])";
+  EXPECT_EQ(text_of("{{ '>' + messages[0].content }}", parts), ">a\nb");
+  EXPECT_EQ(text_of("{{ messages[0].content }}", parts), "a\nb");
+  EXPECT_EQ(text_of("{% set c = messages[0].content %}{{ c if c is string else c | join('+', 'text') }}", parts),
+            "a+b");
+}
+
+TEST(ChatFormat, RefusesMalformedConversationsByPath) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"[]", "messages must be an array of at least one message"},
+      {"[1]", "messages[0] must be an object"},
+      {"[{}]", "messages[0].role must be a string"},
+      {R"([{"role": "user", "content": 1}])", "messages[0].content must be a string or an array of parts"},
+      {R"([{"role": "user", "content": [{"type": "image_url"}]}])",
+       "messages[0].content[0] has the type \"image_url\", but only text is supported"},
+      {R"([{"role": "assistant", "tool_calls": [{}]}])", "messages[0].tool_calls[0].function must be an object"},
+  };
+  for (const auto& [messages, error] : cases) EXPECT_EQ(refusal({.messages = Json::parse(messages)}), error);
+  const Json messages = user_says("a").messages;
+  EXPECT_EQ(refusal({.messages = messages, .tools = 1}), "tools must be an array");
+  EXPECT_EQ(refusal({.messages = messages, .template_arguments = {{"tools", 1}}}),
+            "chat_template_kwargs cannot set tools");
+  EXPECT_EQ(refusal({.messages = Json::parse(std::string(50'000, '[') + std::string(50'000, ']'))}),
+            "messages nests deeper than the limit of 100");
+}
+
+TEST(ChatFormat, ReportsTemplateFaults) {
+  EXPECT_EQ(refusal(user_says("a"), "\n{{ raise_exception('No.') }}"), "chat template: line 2: No.");
+  EXPECT_THAT([] { prompt_of("{% if %}", {}); },
+              testing::ThrowsMessage<LoadError>(HasSubstr("test.jinja: chat template: line 1")));
+  const ChatFormat none(gemma_tokenizer(), find_chat_template(Checkpoint()));
+  EXPECT_FALSE(none.has_template());
+  EXPECT_THAT([&] { none.render(user_says("a")); },
+              testing::ThrowsMessage<RequestError>(HasSubstr("--chat-template-file")));
+}
+
+TEST(ChatFormat, FileOverridesTheCheckpointsTemplate) {
+  Checkpoint checkpoint;
+  checkpoint.metadata.set("tokenizer.chat_template", std::string("own"));
+  const std::filesystem::path file = WEIR_TEST_DATA "/jinja/chat.jinja";
+  EXPECT_EQ(find_chat_template(checkpoint).value().text, "own");
+  EXPECT_THAT(find_chat_template(checkpoint, file).value().text, HasSubstr("add_generation_prompt"));
+  EXPECT_THROW(find_chat_template(checkpoint, file / "missing"), LoadError);
+}
+
+void expect_scripted_chats(const std::filesystem::path& model) {
+  const Checkpoint checkpoint = read_checkpoint(model);
+  const Tokenizer tokenizer = load_tokenizer(checkpoint);
+  const ChatFormat format(tokenizer, find_chat_template(checkpoint));
+  const Json expected = Json::parse(std::ifstream(model.parent_path() / "expected.json"));
+  for (const Json& chat : expected.at("chats")) {
+    SCOPED_TRACE(model.string() + " " + chat["name"].get<std::string>());
+    const Prompt prompt = format.render({chat["messages"], chat["tools"], {{"enable_thinking", chat["thinking"]}}});
+    EXPECT_EQ(prompt.text, chat["prompt"].get<std::string>());
+    EXPECT_EQ(prompt.tokens.size(), chat["prompt_tokens"].get<size_t>());
+    if (!chat["calls"].empty()) continue;
+    ReplyRouter router = format.router(prompt);
+    Reply reply;
+    for (const Token token : tokenizer.encode(chat["raw"].get<std::string>())) {
+      if (!tokenizer.is_stop(token)) reply.add(router.push(tokenizer.bytes(token)));
+    }
+    reply.add(router.finish());
+    EXPECT_EQ(reply.reasoning, chat["reasoning"].get<std::string>());
+    EXPECT_EQ(reply.content, chat["content"].get<std::string>());
+  }
+}
+
+TEST(ChatFormat, AgreesWithTheMiniatures) {
+  const std::filesystem::path folder = WEIR_MINIATURES;
+  if (!std::filesystem::exists(folder)) GTEST_SKIP() << folder << " is absent";
+  for (const char* name : {"gemma4-e", "gemma4-moe", "qwen35", "qwen35-moe"}) {
+    expect_scripted_chats(folder / name / "model.gguf");
+    expect_scripted_chats(folder / name / "hf");
+  }
+}
+
+}  // namespace
+}  // namespace weir

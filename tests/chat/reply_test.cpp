@@ -1,0 +1,157 @@
+#include "chat/reply.h"
+
+#include <gtest/gtest.h>
+#include <rapidcheck.h>
+
+#include "base/utf8.h"
+#include "chat/dialects/dialect.h"
+
+namespace weir {
+
+void PrintTo(const Reply& reply, std::ostream* stream) {
+  *stream << testing::PrintToString(std::pair(reply.reasoning, reply.content));
+}
+
+namespace {
+
+using Pieces = std::vector<std::string>;
+
+struct Start {
+  const Dialect& dialect;
+  int state = 0;
+  ReplyOptions options;
+
+  Reply route(const Pieces& pieces) const {
+    ReplyRouter router(dialect, state, options);
+    Reply reply;
+    const auto receive = [&](const std::vector<ReplyEvent>& events) {
+      for (const ReplyEvent& event : events) EXPECT_TRUE(!event.text.empty() && is_valid_utf8(event.text));
+      reply.add(events);
+    };
+    for (const std::string& piece : pieces) receive(router.push(piece));
+    receive(router.finish());
+    return reply;
+  }
+
+  void expect(const std::string& text, const Reply& expected) const {
+    Pieces bytes;
+    for (size_t cut = 0; cut < text.size(); ++cut) {
+      EXPECT_EQ(route({text.substr(0, cut), text.substr(cut)}), expected) << text;
+      bytes.push_back(text.substr(cut, 1));
+    }
+    EXPECT_EQ(route(bytes), expected) << text;
+  }
+};
+
+Start after_cue(const Dialect& dialect, std::string_view cue) {
+  for (const Dialect::Marker& marker : dialect.prompt_cues) {
+    if (marker.text == cue) return {dialect, marker.next};
+  }
+  throw std::invalid_argument("no such cue");
+}
+
+TEST(GemmaDialect, SeparatesThoughtAndAnswer) {
+  const Start turn = after_cue(gemma_dialect(), "<|turn>");
+  turn.expect("<|channel>thought\nHm.\n\n<channel|>\nDone.", {"Hm.\n", "\nDone."});
+  turn.expect("<|channel>thought\n<channel|>Done.", {"", "Done."});
+  turn.expect("<|channel>thought<channel|>Done.", {"", "Done."});
+  turn.expect("A<|channel>thought\nHm.<channel|>B", {"Hm.", "AB"});
+  turn.expect("Hello 1 <| 2", {"", "Hello 1 <| 2"});
+  turn.expect("<|tool_call>call:f{}<tool_call|>", {"", "<|tool_call>call:f{}<tool_call|>"});
+  after_cue(gemma_dialect(), "<|channel>").expect("Hm.\n<channel|>Done.", {"Hm.", "Done."});
+}
+
+TEST(GemmaDialect, AnswerAfterOrphanChannelIsDelivered) {
+  const Start turn{gemma_dialect()};
+  turn.expect("<|channel>\nimport pygame", {"", "import pygame"});
+  turn.expect("<|channel>\n\nimport", {"", "\nimport"});
+  turn.expect("<|channel>thoughtful birds.", {"", "thoughtful birds."});
+}
+
+TEST(GemmaDialect, HeldTextIsDeliveredAtTheEnd) {
+  const Start turn{gemma_dialect()};
+  turn.expect("<|channel>thou", {"", "thou"});
+  turn.expect("a<|chan", {"", "a<|chan"});
+  turn.expect("<|channel>thought\nHm.\n<chan", {"Hm.\n<chan", ""});
+}
+
+TEST(QwenDialect, SeparatesThoughtAndAnswer) {
+  const Start thought = after_cue(qwen_dialect(), "<think>");
+  thought.expect("Hm.\n</think>\n\nDone.", {"Hm.", "Done."});
+  thought.expect("Hm.</think>Done.\n\n", {"Hm.", "Done.\n\n"});
+  thought.expect("Hm.\n</think>\n\n\n  code", {"Hm.", "\n  code"});
+  thought.expect("Hm.\n", {"Hm.\n", ""});
+  after_cue(qwen_dialect(), "</think>").expect("\n<think> and </think>", {"", "\n<think> and </think>"});
+  const Start turn = after_cue(qwen_dialect(), "<|im_start|>");
+  turn.expect("<think>\nHm.\n</think>\n\nDone.", {"Hm.", "Done."});
+  turn.expect("Use <think>.", {"", "Use <think>."});
+}
+
+TEST(PlainDialect, EverythingIsTheAnswer) {
+  Start{plain_dialect()}.expect("<think>🦆<|channel>\xFF\xF0\x9F", {"", "<think>🦆<|channel>\uFFFD\uFFFD"});
+}
+
+TEST(ReplyRouter, HoldsOnlyWhatCanBecomeAMarker) {
+  ReplyRouter router(gemma_dialect(), 0, {});
+  const auto answer = [](const char* text) { return std::vector<ReplyEvent>{{ReplyEvent::Kind::content, text}}; };
+  EXPECT_EQ(router.push("a\n<"), answer("a\n"));
+  EXPECT_EQ(router.push("b"), answer("<b"));
+  EXPECT_TRUE(router.push("<|channel>thought").empty());
+  EXPECT_EQ(router.push("f"), answer("thoughtf"));
+}
+
+TEST(ReplyRouter, StopsApplyToTheAnswerOnly) {
+  const Start turn{gemma_dialect(), 0, {.stops = {"Q:"}}};
+  turn.expect("<|channel>thought\nQ: why?\n<channel|>So. Q: next<|channel>thought\nmore", {"Q: why?", "So. "});
+  turn.expect("Ends in Q", {"", "Ends in Q"});
+  ReplyRouter router(plain_dialect(), 0, turn.options);
+  router.push("aQ:");
+  EXPECT_EQ(router.stop(), "Q:");
+}
+
+// Whether `text` is an interleaving of the reply's two parts and of complete markers.
+bool accounts_for(std::string_view text, std::string_view reasoning, std::string_view content, const Pieces& markers) {
+  if (text.empty()) return reasoning.empty() && content.empty();
+  for (const std::string& marker : markers) {
+    if (text.starts_with(marker) && accounts_for(text.substr(marker.size()), reasoning, content, markers)) return true;
+  }
+  return (reasoning.starts_with(text[0]) && accounts_for(text.substr(1), reasoning.substr(1), content, markers)) ||
+         (content.starts_with(text[0]) && accounts_for(text.substr(1), reasoning, content.substr(1), markers));
+}
+
+void expect_lossless(const Dialect& dialect, const Pieces& markers) {
+  Pieces vocabulary = {"\n", "\n", "thought", "a", "<", "|", ">", "<|chan", "nel>", "</", "\xF0\x9F", "\xA6\x86"};
+  vocabulary.insert(vocabulary.end(), markers.begin(), markers.end());
+  EXPECT_TRUE(rc::check([&] {
+    const Pieces tokens = *rc::gen::container<Pieces>(12, rc::gen::elementOf(vocabulary));
+    std::string text;
+    for (const std::string& token : tokens) text += token;
+    Pieces recut = {""};
+    for (const char byte : text) {
+      recut.back() += byte;
+      if (*rc::gen::element(true, false, false)) recut.emplace_back();
+    }
+    for (const Dialect::Marker& cue : dialect.prompt_cues) {
+      const Start start{dialect, cue.next};
+      const Reply reply = start.route(tokens);
+      RC_ASSERT(reply == start.route({text}));
+      RC_ASSERT(reply == start.route(recut));
+      RC_ASSERT(accounts_for(replace_invalid_utf8(text), reply.reasoning, reply.content, markers));
+      const Start stopping{dialect, cue.next, {.stops = {"a\n", "t<"}}};
+      RC_ASSERT(stopping.route(tokens) == stopping.route(recut));
+    }
+  }));
+}
+
+TEST(GemmaDialect, ConservesBytesWhereverTheStreamIsCut) {
+  expect_lossless(gemma_dialect(), {"<|channel>thought\n", "<|channel>thought<channel|>", "<|channel>\n", "<|channel>",
+                                    "\n<channel|>", "<channel|>"});
+}
+
+TEST(QwenDialect, ConservesBytesWhereverTheStreamIsCut) {
+  expect_lossless(qwen_dialect(), {"<think>\n", "<think>", "\n</think>\n\n", "\n</think>\n", "\n</think>",
+                                   "</think>\n\n", "</think>\n", "</think>"});
+}
+
+}  // namespace
+}  // namespace weir
