@@ -2,6 +2,7 @@
 """Trains a small tokenizer of each family into tests/data/text, and records what `tokenizers` makes of some texts."""
 
 import json
+from collections import Counter
 from pathlib import Path
 
 from tokenizers import AddedToken, Tokenizer, pre_tokenizers, trainers
@@ -39,6 +40,8 @@ def train(family: str) -> Tokenizer:
     reserved = CONTROL[family]
     if family == "gemma":
         reserved = reserved + [f"<0x{byte:02X}>" for byte in range(256)]
+        # The rarest characters are left to byte fallback. The trainer would break ties among them at random.
+        alphabet = [character for character, _ in Counter("".join(corpus).replace(" ", "▁")).most_common(200)]
     elif family == "qwen":
         alphabet = pre_tokenizers.ByteLevel.alphabet()
     else:
@@ -49,7 +52,7 @@ def train(family: str) -> Tokenizer:
         vocab_size=800,
         special_tokens=reserved,
         initial_alphabet=alphabet,
-        limit_alphabet=200 if family == "gemma" else 256,
+        limit_alphabet=len(alphabet) or 256,
         show_progress=False,
     )
     trainee.train_from_iterator(corpus, trainer)
