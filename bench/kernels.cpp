@@ -32,7 +32,9 @@ WeightData filled_weights(WeightType type, int rows, int columns, int count = 1)
 // Shares are percentages. Both arguments are per iteration.
 void report(benchmark::State& state, double multiply_adds, double bytes) {
   static const CpuLimits kLimits = measure_cpu_limits(usable_cores());
-  const auto rate = [](double value) { return benchmark::Counter(value, benchmark::Counter::kIsIterationInvariantRate); };
+  const auto rate = [](double value) {
+    return benchmark::Counter(value, benchmark::Counter::kIsIterationInvariantRate);
+  };
   state.counters["multiply_adds"] = rate(multiply_adds);
   state.counters["int8_share"] = rate(100 * multiply_adds / kLimits.multiply_adds_per_second);
   state.counters["memory_share"] = rate(100 * bytes / kLimits.bytes_per_second);
@@ -102,7 +104,8 @@ void delta_net(benchmark::State& state) {
   backend().clear(*before);
   backend().clear(*after);
   const RecurrentRun run{tokens, before.get(), after.get()};
-  const DeltaNetInputs inputs{filled(tokens, layout.channels()), filled(tokens, 4096), filled(tokens, 32), filled(tokens, 32)};
+  const DeltaNetInputs inputs{filled(tokens, layout.channels()), filled(tokens, 4096), filled(tokens, 32),
+                              filled(tokens, 32)};
   const DeltaNetWeights weights{filled(4, layout.channels()), filled(1, 32), filled(1, 32), {filled(1, 128), 1e-6F}};
   for (size_t turn = 0; state.KeepRunning(); ++turn)
     backend().delta_net(inputs, weights, {layout, turn % layers * layout.bytes(), {&run, 1}});

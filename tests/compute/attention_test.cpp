@@ -63,10 +63,12 @@ struct AttentionCase {
       double total = 0;
       for (size_t seen = first_seen(position); seen <= static_cast<size_t>(position); ++seen) {
         double score = 0;
-        for (size_t i = 0; i < size; ++i) score += queries[index * size + i] * stored(keys[seen * columns() + column + i]);
+        for (size_t i = 0; i < size; ++i)
+          score += queries[index * size + i] * stored(keys[seen * columns() + column + i]);
         const double weight = std::exp(score * scale);
         total += weight;
-        for (size_t i = 0; i < size; ++i) output[index * size + i] += weight * stored(values[seen * columns() + column + i]);
+        for (size_t i = 0; i < size; ++i)
+          output[index * size + i] += weight * stored(values[seen * columns() + column + i]);
       }
       for (size_t i = 0; i < size; ++i) output[index * size + i] /= total;
     }
@@ -75,13 +77,10 @@ struct AttentionCase {
 };
 
 TEST_P(OperationTest, AttentionMatchesItsFormulaAroundPagesSegmentsAndWindows) {
-  for (const AttentionCase& test : {AttentionCase{{2, 32}, 2, 1, 0, 1},
-                                    AttentionCase{{3, 64}, 9, 34, 0, 4},
-                                    AttentionCase{{1, 128}, 2, 259, 0, 5},
-                                    AttentionCase{{2, 256}, 4, 163, 33, 5},
-                                    AttentionCase{{1, 512}, 8, 130, 0, 3},
-                                    AttentionCase{{1, 32}, 1, 140, 1, 20},
-                                    AttentionCase{{2, 32}, 16, 150, 20, 40}}) {
+  for (const AttentionCase& test :
+       {AttentionCase{{2, 32}, 2, 1, 0, 1}, AttentionCase{{3, 64}, 9, 34, 0, 4}, AttentionCase{{1, 128}, 2, 259, 0, 5},
+        AttentionCase{{2, 256}, 4, 163, 33, 5}, AttentionCase{{1, 512}, 8, 130, 0, 3},
+        AttentionCase{{1, 32}, 1, 140, 1, 20}, AttentionCase{{2, 32}, 16, 150, 20, 40}}) {
     SCOPED_TRACE(fmt::format("heads of {}, length {}, window {}", test.layout.head_size, test.length, test.window));
     const Values together = run([&](Backend& ops) { return test.attend(ops, test.rows); });
     expect_close(together, test.attend_exactly(), 2e-5);

@@ -31,8 +31,11 @@ struct DeltaNetCase {
       return ops.write(values, static_cast<int>(values.size()) / rows).slice_rows(first, run.rows);
     };
     return ops.delta_net({rows_of(mixed), rows_of(gates), rows_of(decays), rows_of(strengths)},
-                         {ops.write(taps, layout.channels()), ops.write(rates, layout.value_heads),
-                          ops.write(biases, layout.value_heads), {ops.write(norm, layout.value_size), 1e-6F}, tiled},
+                         {ops.write(taps, layout.channels()),
+                          ops.write(rates, layout.value_heads),
+                          ops.write(biases, layout.value_heads),
+                          {ops.write(norm, layout.value_size), 1e-6F},
+                          tiled},
                          {layout, 0, {&run, 1}});
   }
 
@@ -96,8 +99,9 @@ struct DeltaNetCase {
 };
 
 TEST_P(OperationTest, DeltaNetMatchesItsFormulaInAnyChunks) {
-  for (const DeltaNetCase& test : {DeltaNetCase{{2, 4, 32, 64, 4}, false, 35}, DeltaNetCase{{2, 6, 128, 128, 4}, true, 5},
-                                   DeltaNetCase{{1, 1, 64, 32, 1}, false, 3}}) {
+  for (const DeltaNetCase& test :
+       {DeltaNetCase{{2, 4, 32, 64, 4}, false, 35}, DeltaNetCase{{2, 6, 128, 128, 4}, true, 5},
+        DeltaNetCase{{1, 1, 64, 32, 1}, false, 3}}) {
     const Values together = run([&](Backend& ops) { return test.run_in_chunks(ops, test.rows); });
     expect_close(together, test.run_exactly(), 1e-4);
     for (const int chunk : {1, 2}) EXPECT_EQ(read_all(*ops_, test.run_in_chunks(*ops_, chunk)), together);

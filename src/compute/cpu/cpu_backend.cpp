@@ -55,7 +55,8 @@ class CpuBackend final : public Backend {
   void read(const Tensor& x, std::span<float> values) override {
     if (values.size() != static_cast<size_t>(x.rows) * x.columns)
       throw Error("read: [{}, {}] is not {} values", x.rows, x.columns, values.size());
-    for_each_row(x, [&](int row) { std::copy_n(row_of(x, row), x.columns, &values[static_cast<size_t>(row) * x.columns]); });
+    for_each_row(
+        x, [&](int row) { std::copy_n(row_of(x, row), x.columns, &values[static_cast<size_t>(row) * x.columns]); });
   }
 
   Tensor embed(const Table& table, std::span<const int32_t> tokens, float scale) override {
@@ -82,23 +83,27 @@ class CpuBackend final : public Backend {
   Tensor norm(const Tensor& x, const Norm& norm) override {
     require_norm("norm", norm, x.columns);
     Tensor normed = workspace_.tensor(x.rows, x.columns);
-    for_each_row(x, [&](int row) { workspace_.normalise(row_of(x, row), x.columns, norm, nullptr, row_of(normed, row)); });
+    for_each_row(x,
+                 [&](int row) { workspace_.normalise(row_of(x, row), x.columns, norm, nullptr, row_of(normed, row)); });
     return normed;
   }
 
   void add(const Tensor& x, const Tensor& y) override {
     require_shape("add", y, x.rows, x.columns);
-    for_each_row(x, [&](int row) { kernels_.scale(row_of(y, row), 1, nullptr, row_of(x, row), x.columns, row_of(x, row)); });
+    for_each_row(
+        x, [&](int row) { kernels_.scale(row_of(y, row), 1, nullptr, row_of(x, row), x.columns, row_of(x, row)); });
   }
 
   void add_normed(const Tensor& x, const Tensor& y, const Norm& norm) override {
     require_shape("add_normed", y, x.rows, x.columns);
     require_norm("add_normed", norm, x.columns);
-    for_each_row(x, [&](int row) { workspace_.normalise(row_of(y, row), x.columns, norm, row_of(x, row), row_of(x, row)); });
+    for_each_row(
+        x, [&](int row) { workspace_.normalise(row_of(y, row), x.columns, norm, row_of(x, row), row_of(x, row)); });
   }
 
   void scale(const Tensor& x, float factor) override {
-    for_each_row(x, [&](int row) { kernels_.scale(row_of(x, row), factor, nullptr, nullptr, x.columns, row_of(x, row)); });
+    for_each_row(x,
+                 [&](int row) { kernels_.scale(row_of(x, row), factor, nullptr, nullptr, x.columns, row_of(x, row)); });
   }
 
   void gate(const Tensor& x, const Tensor& gates, Activation activation) override {

@@ -151,7 +151,8 @@ Tensor delta_net(Workspace& workspace, const DeltaNetInputs& inputs, const Delta
   for (const RecurrentRun& run : state.runs) {
     if (run.rows < 1 || run.before == nullptr || run.after == nullptr || run.before == run.after ||
         std::min(run.before->bytes(), run.after->bytes()) < state.offset + layout.bytes())
-      throw Error("delta_net: run {} needs rows, and two buffers of {} bytes", first_rows.size() - 1, state.offset + layout.bytes());
+      throw Error("delta_net: run {} needs rows, and two buffers of {} bytes", first_rows.size() - 1,
+                  state.offset + layout.bytes());
     first_rows.push_back(first_rows.back() + run.rows);
   }
   const int rows = first_rows.back();

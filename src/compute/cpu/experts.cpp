@@ -26,7 +26,8 @@ void choose(const float* logits, int experts, const float* scales, std::span<Cho
   }
   float total = 0;
   for (Choice& choice : choices) total += choice.weight = std::exp(logits[choice.expert] - logits[choices[0].expert]);
-  for (Choice& choice : choices) choice.weight = choice.weight / total * (scales != nullptr ? scales[choice.expert] : 1);
+  for (Choice& choice : choices)
+    choice.weight = choice.weight / total * (scales != nullptr ? scales[choice.expert] : 1);
 }
 
 }  // namespace

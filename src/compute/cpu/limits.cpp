@@ -14,7 +14,7 @@ namespace {
 // The best of several rounds: other processes can only lower a rate.
 template <typename Work>
 double best_rate(ThreadPool& pool, int tasks, size_t units_per_task, const Work& work) {
-  constexpr int kRounds = 8;
+  constexpr int kRounds = 20;
   double best = 0;
   for (int round = 0; round < kRounds; ++round) {
     const auto start = std::chrono::steady_clock::now();
@@ -28,14 +28,18 @@ double best_rate(ThreadPool& pool, int tasks, size_t units_per_task, const Work&
 }  // namespace
 
 CpuLimits measure_cpu_limits(int threads) {
-  constexpr int kPieces = 512;
-  constexpr size_t kPieceBytes = size_t{2} << 20;
+  constexpr int kPieces = 256;
+  // No power of two, which would put all of a piece's streams in the same cache sets.
+  constexpr size_t kPieceBytes = 4000 << 10 | 2560;
   constexpr size_t kTaskMultiplyAdds = size_t{1} << 28;
   const cpu::Kernels& kernels = *cpu::supported_kernels().front();
   ThreadPool pool(threads);
   const cpu::HostBuffer memory(kPieces * kPieceBytes);
-  pool.run(kPieces, [&](int piece, int /*thread*/) { std::memset(memory.data() + piece * kPieceBytes, 1, kPieceBytes); });
-  const auto read = [&](int piece, int /*thread*/) { kernels.stream(memory.data() + piece * kPieceBytes, kPieceBytes); };
+  pool.run(kPieces,
+           [&](int piece, int /*thread*/) { std::memset(memory.data() + piece * kPieceBytes, 1, kPieceBytes); });
+  const auto read = [&](int piece, int /*thread*/) {
+    kernels.stream(memory.data() + piece * kPieceBytes, kPieceBytes);
+  };
   const auto multiply = [&](int /*task*/, int /*thread*/) { kernels.multiply_add_in_registers(kTaskMultiplyAdds); };
   return {.bytes_per_second = best_rate(pool, kPieces, kPieceBytes, read),
           .multiply_adds_per_second = best_rate(pool, 16 * threads, kTaskMultiplyAdds, multiply)};

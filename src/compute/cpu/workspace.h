@@ -25,7 +25,9 @@ struct Workspace {
   }
 
   // One row for each thread, on cache lines of its own.
-  Tensor per_thread(size_t floats) const { return tensor(threads.size(), static_cast<int>(round_up<size_t>(floats, 32))); }
+  Tensor per_thread(size_t floats) const {
+    return tensor(threads.size(), static_cast<int>(round_up<size_t>(floats, 32)));
+  }
 
   // Calls `work(row)` for rows that each cost about as much as copying `cost` floats. Small jobs stay on this thread.
   template <typename Work>

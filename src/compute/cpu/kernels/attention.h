@@ -72,7 +72,8 @@ class AttentionKernels {
     Range seen[Rows];
     Range any{kSegmentTokens, 0};
     for (int row = 0; row < Rows; ++row) {
-      seen[row] = intersect({queries[row].first - segment.start, queries[row].end - segment.start}, {0, kSegmentTokens});
+      seen[row] =
+          intersect({queries[row].first - segment.start, queries[row].end - segment.start}, {0, kSegmentTokens});
       results[row].total = 0;
       if (seen[row].first >= seen[row].end) continue;
       if (seen[row].first < any.first) any.first = seen[row].first;

@@ -15,8 +15,8 @@ class DeltaNetKernels {
       Floats sums[V::kStripVectors]{};
       for (int tap = 0; tap < taps; ++tap) {
         for_strip([&](int part, int i) {
-          sums[part] =
-              Set::multiply_add(V::load(inputs[tap] + start + i), V::load(weights + tap * stride + start + i), sums[part]);
+          sums[part] = Set::multiply_add(V::load(inputs[tap] + start + i), V::load(weights + tap * stride + start + i),
+                                         sums[part]);
         });
       }
       for_strip([&](int part, int i) { V::store(V::times_sigmoid(sums[part], sums[part]), output + start + i); });

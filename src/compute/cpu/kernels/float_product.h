@@ -22,7 +22,8 @@ struct FloatProduct {
       for (int row = 0; row < V::kPanelRows; ++row) {
         const std::byte* from = rows + sizeof(Stored) * (row < count ? row : count - 1) * columns;
         for (int i = 0, column = span * kSpanColumns; i < span_columns(span, columns); ++i, ++column)
-          std::memcpy(panel + panel_bytes(column) + sizeof(Stored) * row, from + sizeof(Stored) * column, sizeof(Stored));
+          std::memcpy(panel + panel_bytes(column) + sizeof(Stored) * row, from + sizeof(Stored) * column,
+                      sizeof(Stored));
       }
     }
   }
@@ -70,7 +71,8 @@ struct FloatProduct {
 
   template <int Tokens>
   [[gnu::noinline]] static void multiply_tile(const PanelProduct& product, int span, int first_token) {
-    const float* first = reinterpret_cast<const float*>(product.inputs) + kSpanColumns * (span * product.tokens + first_token);
+    const float* first =
+        reinterpret_cast<const float*>(product.inputs) + kSpanColumns * (span * product.tokens + first_token);
     const float* inputs[Tokens];
     WEIR_UNROLL for (int token = 0; token < Tokens; ++token) inputs[token] = first + token * kSpanColumns;
     PanelSums<Set, Tokens> sums;

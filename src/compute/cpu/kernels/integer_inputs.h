@@ -15,7 +15,7 @@ struct InputSpan {
 
   int8_t codes[kSpanColumns];
   float scales[Plan::kSpanBlocks];
-  uint32_t starts[Plan::kZero != 0 ? kSpanColumns / Plan::kRun : 1];         // of each run's sums
+  uint32_t starts[Plan::kZero != 0 ? kSpanColumns / Plan::kRun : 1];           // of each run's sums
   float negated_sums[kFormat.has_minimum ? kSpanColumns / kFormat.group : 1];  // of each group's values
 
   static size_t input_bytes(int columns) { return sizeof(InputSpan) * count_spans(columns); }

@@ -58,7 +58,8 @@ struct PackedBlock {
   WEIR_INLINE void unpack_scales(BlockScales<Set, Type>& into) const {
     WEIR_UNROLL for (int vector = 0; vector < V::kPanelVectors; ++vector) {
       const int row = vector * V::kLanes;
-      into.block[vector] = kFormat.exponent_scale ? V::load_bfloats(scales[0] + row) : Set::load_halves(scales[0] + row);
+      into.block[vector] =
+          kFormat.exponent_scale ? V::load_bfloats(scales[0] + row) : Set::load_halves(scales[0] + row);
       WEIR_UNROLL for (int group = 0; group < Plan::kBlockGroups; ++group) {
         if constexpr (Plan::kBlockGroups > 1) {
           into.groups[group][vector] = group_value(group, vector);
@@ -103,12 +104,14 @@ struct PackedBlock {
   }
 
   WEIR_INLINE void set_row(int row, const Block<Type>& block) {
-    scales[0][row] = kFormat.exponent_scale ? std::bit_cast<uint32_t>(exponent_to_float(block.scale)) >> 16 : block.scale;
+    scales[0][row] =
+        kFormat.exponent_scale ? std::bit_cast<uint32_t>(exponent_to_float(block.scale)) >> 16 : block.scale;
     if constexpr (kFormat.has_minimum) scales[1][row] = block.minimum;
     if constexpr (Plan::kBlockGroups > 1) {
       uint8_t groups[2 * Plan::kBlockGroups];
       std::memcpy(groups, block.group_scales, Plan::kBlockGroups);
-      if constexpr (kFormat.has_minimum) std::memcpy(groups + Plan::kBlockGroups, block.group_minimums, Plan::kBlockGroups);
+      if constexpr (kFormat.has_minimum)
+        std::memcpy(groups + Plan::kBlockGroups, block.group_minimums, Plan::kBlockGroups);
       set_words<kFormat.group_scale_bits, kGroupWords>(row, 0, groups);
     }
     for (int unit = 0; unit < kUnits; ++unit) {

@@ -153,7 +153,8 @@ class IntegerProduct {
                                     const Input* inputs, int block, PanelSums<Set, Tokens>& sums) {
     sums.for_each([&](int token, int vector) {
       Floats& sum = sums.values[token][vector];
-      sum = Set::multiply_add(V::to_floats(totals[token][vector]), scales.block[vector] * inputs[token].scales[block], sum);
+      sum = Set::multiply_add(V::to_floats(totals[token][vector]), scales.block[vector] * inputs[token].scales[block],
+                              sum);
     });
     if constexpr (kFormat.has_minimum) {
 #pragma GCC unroll 1

@@ -1,7 +1,7 @@
 // Loops that do nothing but read, or nothing but multiply, to find the machine's limits.
 #pragma once
 
-#include "compute/cpu/kernels/float_product.h"
+#include "compute/cpu/kernels/vectors.h"
 
 namespace weir::cpu {
 
@@ -10,12 +10,18 @@ struct ProbeKernels {
   using V = Vectors<Set>;
   using Words = typename Set::Words;
 
-  // `count` is a multiple of kCacheLine.
+  // A core reads faster from several distant places in turn than from one.
+  static constexpr int kStreams = 8;
+
+  // `count` is a multiple of kStreams * kCacheLine.
   static uint32_t stream(const std::byte* bytes, size_t count) {
     Words sum{};
-    for (size_t line = 0; line < count; line += kCacheLine) {
-      __builtin_prefetch(bytes + line + kPrefetchBytes);
-      WEIR_UNROLL for (size_t i = 0; i < kCacheLine; i += sizeof sum) sum += V::load_words(bytes + line + i);
+    for (const std::byte* first = bytes; first < bytes + count / kStreams; first += kCacheLine) {
+      WEIR_UNROLL for (int stream = 0; stream < kStreams; ++stream) {
+        const std::byte* line = first + count / kStreams * stream;
+        __builtin_prefetch(line + size_t{8} * kCacheLine);
+        WEIR_UNROLL for (size_t i = 0; i < kCacheLine; i += sizeof sum) sum += V::load_words(line + i);
+      }
     }
     return V::largest(sum);
   }
