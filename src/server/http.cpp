@@ -146,10 +146,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
 class Exchange final : public HttpExchange {
  public:
-  Exchange(Connection& connection, HttpRequest request, unsigned version, bool keep_alive)
+  Exchange(Connection& connection, ClientRequest request, unsigned version, bool keep_alive)
       : connection_(connection), request_(std::move(request)), version_(version), keep_alive_(keep_alive) {}
 
-  const HttpRequest& request() const override { return request_; }
+  const ClientRequest& request() const override { return request_; }
   std::stop_token abandoned() const override { return connection_.abandoned(); }
   bool streaming() const override { return streaming_; }
 
@@ -202,7 +202,7 @@ class Exchange final : public HttpExchange {
   }
 
   Connection& connection_;
-  HttpRequest request_;
+  ClientRequest request_;
   unsigned version_;
   bool keep_alive_;
   bool streaming_ = false;

@@ -12,7 +12,7 @@
 
 namespace weir {
 
-struct HttpRequest {
+struct ClientRequest {
   std::string method;
   std::string path;  // without the query
   std::string body;
@@ -31,7 +31,7 @@ class HttpExchange {
  public:
   virtual ~HttpExchange() = default;
 
-  virtual const HttpRequest& request() const = 0;
+  virtual const ClientRequest& request() const = 0;
 
   // Stopped when the client hangs up or stops reading, and when the server shuts down.
   virtual std::stop_token abandoned() const = 0;

@@ -69,7 +69,7 @@ void report_failure(HttpExchange& exchange, const ApiError& error) {
 }  // namespace
 
 void Service::handle(HttpExchange& exchange) {
-  const HttpRequest& request = exchange.request();
+  const ClientRequest& request = exchange.request();
   try {
     const HttpRoute& route = find_route(request.path);
     if ((request.method == "HEAD" ? "GET" : std::string_view(request.method)) != route.method) {
