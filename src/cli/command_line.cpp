@@ -25,7 +25,7 @@ std::optional<Number> parse_number(std::string_view text) {
 // CLI11's own conversion reads 010 as eight, and lets NaN through a range.
 template <typename Number>
 CLI::Option* add_number(CLI::App& command, const std::string& names, const std::string& description, Number lowest,
-                        Number highest, std::function<void(Number)> take) {
+                        Number highest, const std::function<void(Number)>& take) {
   constexpr bool kWhole = std::is_integral_v<Number>;
   const auto parse = [=](const std::string& text) {
     const std::optional<Number> value = parse_number<Number>(text);

@@ -3,6 +3,7 @@
 #include <histedit.h>
 
 #include <clocale>
+#include <csignal>
 #include <string_view>
 
 #include "base/error.h"
@@ -24,7 +25,8 @@ unsigned char insert_paste(EditLine* editor, wint_t) {
   wchar_t previous = 0;
   for (wchar_t character = 0; !pasted.ends_with(kPasteEnd); previous = character) {
     if (el_wgetc(editor, &character) != 1) return CC_EOF;
-    if (character == L'\0' || (character == L'\n' && previous == L'\r')) continue;
+    // libedit has the terminal swap CR and LF, so this pair was CRLF.
+    if (character == L'\0' || (previous == L'\n' && character == L'\r')) continue;
     pasted += character == L'\r' ? L'\n' : character;
   }
   pasted.resize(pasted.size() - kPasteEnd.size());
@@ -44,6 +46,11 @@ unsigned char discard_message(EditLine* editor, wint_t) {
   *static_cast<bool*>(discarded) = true;
   el_wpush(editor, L"\n");
   return CC_NORM;
+}
+
+unsigned char suspend_job(EditLine*, wint_t) {
+  kill(0, SIGTSTP);
+  return CC_REDISPLAY;
 }
 
 }  // namespace
@@ -69,17 +76,19 @@ LineEditor::LineEditor() {
   el_set(editor, EL_HIST, history, parts_->messages.get());
   el_set(editor, EL_SIGNAL, 1);  // follows the window's size, and restores the terminal on Ctrl-Z and SIGTERM
   el_set(editor, EL_CLIENTDATA, &parts_->discarded);
-  el_set(editor, EL_SETTY, "-d", "intr=", nullptr);  // while editing, Ctrl-C is a key
+  el_set(editor, EL_SETTY, "-d", "-isig", nullptr);  // while editing, Ctrl-C and Ctrl-Z are keys
 
   // The narrow form of EL_ADDFN leaks its strings.
   el_wset(editor, EL_ADDFN, L"paste", L"Insert pasted text", insert_paste);
   el_wset(editor, EL_ADDFN, L"line-break", L"Start a new line", insert_line_break);
   el_wset(editor, EL_ADDFN, L"discard", L"Discard the message", discard_message);
+  el_wset(editor, EL_ADDFN, L"suspend", L"Return to the shell", suspend_job);
   const auto bind = [&](const char* keys, const char* action) { el_set(editor, EL_BIND, keys, action, nullptr); };
   bind("\\e[200~", "paste");
   bind("\\e\\n", "line-break");
   bind("\\e\\r", "line-break");
   bind("^C", "discard");
+  bind("^Z", "suspend");
   bind("^I", "ed-insert");
   bind("^R", "em-inc-search-prev");
   bind("^W", "ed-delete-prev-word");
@@ -103,7 +112,7 @@ std::optional<std::string> LineEditor::read() {
     return std::nullopt;
   }
   std::string message = parts_->discarded ? "" : line;
-  if (message.ends_with('\n')) message.pop_back();
+  message.erase(message.find_last_not_of('\n') + 1);
   HistEvent event;
   if (!message.empty()) history(parts_->messages.get(), &event, H_ENTER, message.c_str());
   return message;
