@@ -71,6 +71,7 @@ struct Outcome {
   FinishReason reason = FinishReason::stop;
   std::exception_ptr error;  // if the reason is `error`
   int prompt_tokens = 0;
+  int cached_tokens = 0;       // those of the prompt that were not computed for this request
   int generated_tokens = 0;    // a stop token included
   double queue_seconds = 0;    // from submission to the first step
   double prefill_seconds = 0;  // from there to the end of the prompt, which yields the first token
