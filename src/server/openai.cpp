@@ -157,7 +157,8 @@ class Delivery {
     while (!generation.finished()) {
       if (const auto event = generation.next(ping_at_)) {
         record(*event);
-        if (event->outcome || writers_[event->task]->has_news()) {
+        // A client that has left may have a long backlog, which is not worth a chunk a token.
+        if (event->outcome || (writers_[event->task]->has_news() && !call_.exchange.abandoned().stop_requested())) {
           send_choice(event->task, generation.finished() ? timings_of(total_) : Json());
         }
       }
