@@ -15,6 +15,7 @@ Job::Job(Request request, Listener listener, std::span<const Token> stop_tokens)
       logprobs_(request.logprobs),
       prompt_logprobs_(request.prompt_logprobs),
       sampler_(std::move(request.sampling), tokens_),
+      mask_(request.mask ? request.mask->clone() : nullptr),
       listener_(std::move(listener)) {}
 
 int Job::pending() const {
@@ -68,13 +69,14 @@ void Job::generate(Logits& logits) {
   GeneratedToken generated;
   if (logprobs_) {
     Logits adjusted = logits;
-    generated.token = sampler_.choose(adjusted);
+    generated.token = choose(adjusted);
     generated.score = logits.score(generated.token, *logprobs_);
   } else {
-    generated.token = sampler_.choose(logits);
+    generated.token = choose(logits);
   }
   generated.is_stop = std::find(stop_tokens_.begin(), stop_tokens_.end(), generated.token) != stop_tokens_.end();
   sampler_.accept(generated.token);
+  if (mask_) mask_->accept(generated.token);
   tokens_.push_back(generated.token);
   if (!first_token_) first_token_ = Clock::now();
 
@@ -86,6 +88,11 @@ void Job::generate(Logits& logits) {
   } else if (length() - prompt_length_ == max_tokens_) {
     reason_ = FinishReason::length;
   }
+}
+
+Token Job::choose(Logits& logits) {
+  if (mask_ && mask_->apply(logits.values())) logits.index();
+  return sampler_.choose(logits);
 }
 
 void Job::fail(std::exception_ptr error) {

@@ -50,6 +50,7 @@ class Job {
   bool is_scoring() const { return prompt_logprobs_ && std::ssize(prompt_scores_) < prompt_length_ - 1; }
   void end_prompt_if_scored();
   void generate(Logits& logits);
+  Token choose(Logits& logits);
 
   std::vector<Token> tokens_;  // the prompt, then the reply
   int prompt_length_;
@@ -59,6 +60,7 @@ class Job {
   std::optional<int> prompt_logprobs_;  // reset once the scores are delivered
   std::vector<TokenScore> prompt_scores_;
   Sampler sampler_;
+  std::unique_ptr<TokenMask> mask_;  // may be null
   Listener listener_;
 
   std::shared_ptr<std::atomic<bool>> cancelled_ = std::make_shared<std::atomic<bool>>(false);

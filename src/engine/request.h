@@ -13,6 +13,7 @@
 
 #include "base/error.h"
 #include "text/token.h"
+#include "text/token_mask.h"
 
 namespace weir {
 
@@ -36,6 +37,8 @@ struct Request {
   std::vector<Token> prompt;                         // not empty
   int max_tokens = std::numeric_limits<int>::max();  // may be 0; clamped to the room that the context leaves
   Sampling sampling;
+  // If set, a clone of it limits the tokens before any part of Sampling. Log-probabilities do not see it.
+  std::shared_ptr<const TokenMask> mask;
   bool ignore_eos = false;  // a stop token is generated like any other and ends nothing
   // If set, generated tokens or prompt tokens are scored, each with this many of the likeliest tokens (may be 0).
   std::optional<int> logprobs;

@@ -72,7 +72,7 @@ void Sampler::adjust(Logits& logits) const {
 
 Token Sampler::choose(Logits& logits) const {
   adjust(logits);
-  if (std::isinf(logits.greatest())) throw RequestError("logit_bias bans every token");
+  if (std::isinf(logits.greatest())) throw RequestError("logit_bias bans every token that may come next");
   if (sampling_.temperature < kLeastTemperature || sampling_.top_k == 1) return logits.likeliest();
 
   // Each filter raises a floor, so tokens that tie with the last one kept are kept too.

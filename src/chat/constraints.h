@@ -1,0 +1,52 @@
+// Turns what a request demands of its reply into a mask for the engine (docs/constraints.md).
+//
+//   request.mask = constrainer.mask(constraints, conversation.tools, prompt);
+#pragma once
+
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <string>
+
+#include "text/token_mask.h"
+
+namespace weir {
+
+class Tokenizer;
+struct Prompt;
+
+enum class ToolChoice { automatic, none, required, named };
+
+enum class ResponseFormat { text, json_object, json_schema };
+
+// The defaults demand nothing. A tool is strict if its `function.strict` is true.
+struct Constraints {
+  bool strict_format = false;
+  ToolChoice tool_choice = ToolChoice::automatic;
+  std::string tool_name;  // for ToolChoice::named
+  bool parallel_calls = true;
+  ResponseFormat response_format = ResponseFormat::text;
+  std::string schema;                  // JSON text, for ResponseFormat::json_schema
+  std::optional<int> thinking_budget;  // the most tokens in the thought; may be 0
+};
+
+// One for each model. It costs nothing until a request needs it, and any number of threads may use it.
+class Constrainer {
+ public:
+  // The tokenizer must outlive this object and its masks.
+  explicit Constrainer(const Tokenizer& tokenizer);
+  Constrainer(Constrainer&&) noexcept;
+  ~Constrainer();
+
+  // Null if nothing is demanded. `tools` is Conversation::tools, and `prompt` what that conversation rendered to.
+  // It may compile a grammar, so call it on the request's own thread. One result serves any number of requests.
+  // Throws RequestError for what cannot be enforced, such as a schema's unsupported keyword, which it names.
+  std::shared_ptr<const TokenMask> mask(const Constraints& constraints, const nlohmann::ordered_json& tools,
+                                        const Prompt& prompt) const;
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace weir
