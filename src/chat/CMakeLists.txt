@@ -1,5 +1,5 @@
 weir_layer(chat
-  SOURCES chat_format.cpp reply.cpp stop_matcher.cpp template_variables.cpp
+  SOURCES chat_format.cpp declared_tools.cpp reply.cpp stop_matcher.cpp template_variables.cpp
     dialects/dialect.cpp dialects/gemma.cpp dialects/plain.cpp dialects/qwen.cpp
     constraints.cpp
   PUBLIC weir_text nlohmann_json::nlohmann_json

@@ -75,6 +75,8 @@ ChatFormat::~ChatFormat() = default;
 
 bool ChatFormat::has_template() const { return parts_->chat_template.has_value(); }
 
+const Dialect& ChatFormat::dialect() const { return parts_->dialect; }
+
 Prompt ChatFormat::render(const Conversation& conversation) const {
   jinja::Output output;
   try {

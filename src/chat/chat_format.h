@@ -48,6 +48,8 @@ class ChatFormat {
 
   bool has_template() const;
 
+  const Dialect& dialect() const;
+
   // Throws RequestError if the conversation is malformed, the template refuses it, or there is no template.
   Prompt render(const Conversation& conversation) const;
 

@@ -2,15 +2,18 @@
 #pragma once
 
 #include <nlohmann/json.hpp>
+#include <optional>
 
 namespace weir {
 
 // Templates print keys in the order in which they came, so parse requests as ordered_json.
 struct Conversation {
   // A non-empty array of objects, each with a string `role`. Other fields reach the template as they are, except:
-  // - `content` is a string, null or an array of text parts;
+  // - `content` is a string, null or an array of text parts. In a tool result, a part of the type `image`,
+  //   `image_url` or `input_image` becomes a visible note and a log line;
   // - `tool_calls[].function.arguments` is an object, or a string of JSON, which is decoded (docs/chat.md);
-  // - a thought may be named `reasoning_content`, `reasoning` or `thinking`.
+  // - a thought may be named `reasoning_content`, `reasoning` or `thinking`;
+  // - `system` and `developer` messages may stand anywhere. Leave them where the client put them.
   nlohmann::ordered_json messages;
 
   // Null, or an array of objects such as {"type": "function", "function": {"name", "description", "parameters"}}.
@@ -21,6 +24,10 @@ struct Conversation {
 
   // Whether the prompt ends by opening the model's turn.
   bool add_generation_prompt = true;
+
+  // Whether the prompt ends inside the last message, so that the reply is the rest of it. If this is unset, a last
+  // message from the assistant that has no calls is continued, unless add_generation_prompt is false.
+  std::optional<bool> continue_final_message;
 };
 
 }  // namespace weir

@@ -9,8 +9,15 @@
 namespace weir {
 
 void Reply::add(const std::vector<ReplyEvent>& events) {
-  for (const ReplyEvent& event : events)
-    (event.kind == ReplyEvent::Kind::reasoning ? reasoning : content) += event.text;
+  for (const ReplyEvent& event : events) {
+    switch (event.kind) {
+      case ReplyEvent::Kind::reasoning: reasoning += event.text; break;
+      case ReplyEvent::Kind::content: content += event.text; break;
+      case ReplyEvent::Kind::call_begin: calls.push_back({.name = event.text}); break;
+      case ReplyEvent::Kind::call_arguments: calls.at(event.call).arguments += event.text; break;
+      case ReplyEvent::Kind::call_end: calls.at(event.call).closed = true; break;
+    }
+  }
 }
 
 // Bytes pass three stages: whole characters, then markers, then (for the answer) stop strings.
@@ -94,5 +101,7 @@ std::vector<ReplyEvent> ReplyRouter::push(std::string_view bytes) { return machi
 std::vector<ReplyEvent> ReplyRouter::finish() { return machine_->finish(); }
 
 const std::optional<std::string>& ReplyRouter::stop() const { return machine_->stop(); }
+
+bool ReplyRouter::ended() const { return machine_->stop().has_value(); }
 
 }  // namespace weir

@@ -5,29 +5,51 @@
 // - However the stream is cut into pieces, the events add up to the same reply.
 #pragma once
 
+#include <cstddef>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "chat/declared_tools.h"
+
 namespace weir {
 
 struct Dialect;
 
+// Calls come one after another. Each is one call_begin, any number of call_arguments, and one call_end if the model
+// finished it; no event of another kind comes in between. A call without call_end was cut off or broken past repair.
+// Reasoning and content may come before, between and after calls.
 struct ReplyEvent {
-  enum class Kind { reasoning, content };
+  enum class Kind {
+    reasoning,
+    content,
+    call_begin,      // `text` is the name of a declared tool
+    call_arguments,  // `text` is appended to the call's arguments
+    call_end,        // the arguments now add up to a JSON object; without this event they never do
+  };
 
   Kind kind;
-  std::string text;  // valid UTF-8, never empty
+  std::string text;  // valid UTF-8; empty only for call_end
+  size_t call = 0;   // which call of the reply, from 0
 
   bool operator==(const ReplyEvent&) const = default;
+};
+
+struct ToolCall {
+  std::string name;
+  std::string arguments;
+  bool closed = false;
+
+  bool operator==(const ToolCall&) const = default;
 };
 
 // A whole reply: the sum of its events.
 struct Reply {
   std::string reasoning;
   std::string content;
+  std::vector<ToolCall> calls;
 
   void add(const std::vector<ReplyEvent>& events);
 
@@ -37,6 +59,8 @@ struct Reply {
 struct ReplyOptions {
   // Matched in the answer only. See StopMatcher for what is refused.
   std::vector<std::string> stops;
+  // Only these can be called, and their schemas type the arguments. With none, the syntax of a call is ordinary text.
+  DeclaredTools tools;
 };
 
 // Routes one reply. ChatFormat::router() makes it.
@@ -56,6 +80,9 @@ class ReplyRouter {
 
   // The stop string that ended the answer. From then on push() and finish() yield nothing.
   const std::optional<std::string>& stop() const;
+
+  // Whether generation should end here: at a stop string, or where Gemma writes <|tool_response> to await a result.
+  bool ended() const;
 
  private:
   class Machine;

@@ -108,14 +108,15 @@ Json prepare_messages(const Json& messages, ContentForm form) {
   return prepared;
 }
 
+}  // namespace
+
 Json prepare_tools(const Json& tools) {
+  within_nesting_limit(tools, "tools");
   require_shape(tools.is_null() || tools.is_array(), "tools", "an array");
   for (size_t i = 0; i < tools.size(); ++i)
     require_shape(tools[i].is_object(), fmt::format("tools[{}]", i), "an object");
   return tools.empty() ? Json() : tools;
 }
-
-}  // namespace
 
 Json template_variables(const Conversation& conversation, ContentForm form) {
   Json variables = within_nesting_limit(conversation.template_arguments, "chat_template_kwargs");
@@ -125,7 +126,7 @@ Json template_variables(const Conversation& conversation, ContentForm form) {
     variables[name] = std::move(value);
   };
   define("add_generation_prompt", conversation.add_generation_prompt);
-  define("tools", prepare_tools(within_nesting_limit(conversation.tools, "tools")));
+  define("tools", prepare_tools(conversation.tools));
   define("messages", prepare_messages(within_nesting_limit(conversation.messages, "messages"), form));
   return variables;
 }

@@ -13,6 +13,9 @@ constexpr int kMaxConversationNesting = 100;
 // How a template takes content that came as a list of parts.
 enum class ContentForm { parts, string };
 
+// An array of at least one object, or null. Throws RequestError.
+nlohmann::ordered_json prepare_tools(const nlohmann::ordered_json& tools);
+
 // An object of `messages`, `tools`, `add_generation_prompt` and the template's arguments. Throws RequestError.
 nlohmann::ordered_json template_variables(const Conversation& conversation, ContentForm form);
 

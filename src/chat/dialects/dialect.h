@@ -16,6 +16,26 @@ namespace weir {
 
 class Tokenizer;
 
+// How a call is spelled when it is well formed. The router also reads sloppier spellings (docs/chat.md).
+//
+//   open before_name NAME after_name ARGUMENTS after_arguments close
+struct CallSyntax {
+  enum class Arguments {
+    bare_keys,  // {KEY:VALUE,KEY:VALUE}: JSON with bare keys, whose strings stand unescaped between two <|"|>
+    tags,       // <parameter=KEY>\nVALUE\n</parameter>\n for each; a string stands raw, anything else as JSON
+  };
+
+  std::string_view open;  // an added token
+  std::string_view before_name;
+  std::string_view after_name;
+  Arguments arguments;
+  std::string_view after_arguments;
+  std::string_view close;         // an added token
+  std::string_view after_text;    // what stands between the answer's text and the first call
+  std::string_view between;       // what stands between two calls
+  std::string_view await_result;  // an added token that ends the reply after its calls, if the dialect has one
+};
+
 struct Dialect {
   struct Marker {
     std::string_view text;
@@ -33,6 +53,8 @@ struct Dialect {
   std::vector<State> states;
   // Added tokens. The last of them in a prompt gives the state in which the reply starts; with none it is state 0.
   std::vector<Marker> prompt_cues;
+  // Absent if the dialect has no calls.
+  std::optional<CallSyntax> calls;
 };
 
 const Dialect& gemma_dialect();

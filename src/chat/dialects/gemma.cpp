@@ -21,6 +21,11 @@ const Dialect& gemma_dialect() {
                               {"<|channel>thought\n", thought},
                               {"<|channel>", thought}}}},
       .prompt_cues = {{"<|turn>", answer}, {"<|channel>", thought}, {"<channel|>", answer}},
+      .calls = CallSyntax{.open = "<|tool_call>",
+                          .before_name = "call:",
+                          .arguments = CallSyntax::Arguments::bare_keys,
+                          .close = "<tool_call|>",
+                          .await_result = "<|tool_response>"},
   };
   return dialect;
 }

@@ -20,6 +20,14 @@ const Dialect& qwen_dialect() {
                   .after_text = answer},
                  {.destination = ReplyEvent::Kind::content}},
       .prompt_cues = {{"<|im_start|>", undecided}, {"<think>", thought}, {"</think>", answer}},
+      .calls = CallSyntax{.open = "<tool_call>",
+                          .before_name = "\n<function=",
+                          .after_name = ">\n",
+                          .arguments = CallSyntax::Arguments::tags,
+                          .after_arguments = "</function>\n",
+                          .close = "</tool_call>",
+                          .after_text = "\n\n",
+                          .between = "\n"},
   };
   return dialect;
 }

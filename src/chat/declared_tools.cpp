@@ -1,0 +1,41 @@
+#include "chat/declared_tools.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "chat/template_variables.h"
+
+namespace weir {
+
+struct DeclaredTools::Shared {
+  nlohmann::ordered_json json;
+  std::vector<Tool> tools;
+};
+
+DeclaredTools::DeclaredTools(const nlohmann::ordered_json& tools) {
+  auto shared = std::make_shared<Shared>();
+  shared->json = prepare_tools(tools);
+  for (nlohmann::ordered_json& tool : shared->json) {
+    nlohmann::ordered_json& function = tool.contains("function") ? tool["function"] : tool;
+    const auto name = function.find("name");
+    if (name == function.end() || !name->is_string() || name->get_ref<const std::string&>().empty()) {
+      throw RequestError("tools[{}].function.name must be a string that is not empty", shared->tools.size());
+    }
+    shared->tools.push_back({name->get<std::string>(), &function["parameters"]});
+  }
+  shared_ = std::move(shared);
+}
+
+const std::vector<DeclaredTools::Tool>& DeclaredTools::all() const {
+  static const std::vector<Tool> none;
+  return shared_ ? shared_->tools : none;
+}
+
+const DeclaredTools::Tool* DeclaredTools::find(std::string_view name) const {
+  for (const Tool& tool : all()) {
+    if (tool.name == name) return &tool;
+  }
+  return nullptr;
+}
+
+}  // namespace weir

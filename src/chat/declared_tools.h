@@ -1,0 +1,34 @@
+// The tools that a request lets the model call. Copies are cheap, and any number of threads may use one.
+#pragma once
+
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace weir {
+
+class DeclaredTools {
+ public:
+  struct Tool {
+    std::string name;
+    const nlohmann::ordered_json* parameters;  // a JSON schema, or JSON null; it lives as long as any copy of the tools
+  };
+
+  DeclaredTools() = default;
+  // Takes Conversation::tools. Throws RequestError if a tool has no name.
+  explicit DeclaredTools(const nlohmann::ordered_json& tools);
+
+  // In the request's order.
+  const std::vector<Tool>& all() const;
+  bool empty() const { return all().empty(); }
+  // The first tool of exactly this name, or null.
+  const Tool* find(std::string_view name) const;
+
+ private:
+  struct Shared;
+  std::shared_ptr<const Shared> shared_;
+};
+
+}  // namespace weir
