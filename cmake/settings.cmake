@@ -13,6 +13,9 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # Designated initialisers leave out fields on purpose. Equal logits need every fused multiply-add to be one that the
 # source asks for.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  add_compile_options(-Wno-restrict)  # GCC bug 105329: it misfires on "text" + std::string
+endif()
 if(WEIR_WERROR)
   add_compile_options(-Werror)
 endif()
