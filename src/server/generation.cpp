@@ -97,7 +97,7 @@ std::optional<GenerationEvent> Generation::next(Deadline deadline) {
 }
 
 double prefill_rate(const Outcome& outcome) {
-  return outcome.prefill_seconds > 0 ? outcome.prompt_tokens / outcome.prefill_seconds : 0;
+  return outcome.prefill_seconds > 0 ? (outcome.prompt_tokens - outcome.cached_tokens) / outcome.prefill_seconds : 0;
 }
 
 double decode_rate(const Outcome& outcome) {

@@ -95,12 +95,14 @@ std::vector<std::string> read_stops(const Field& field) {
 Json usage_of(const Outcome& total) {
   return {{"prompt_tokens", total.prompt_tokens},
           {"completion_tokens", total.generated_tokens},
-          {"total_tokens", total.prompt_tokens + total.generated_tokens}};
+          {"total_tokens", total.prompt_tokens + total.generated_tokens},
+          {"prompt_tokens_details", {{"cached_tokens", total.cached_tokens}}}};
 }
 
 Json timings_of(const Outcome& total) {
   const auto milliseconds_each = [](double rate) { return rate > 0 ? 1000 / rate : 0; };
-  return {{"prompt_n", total.prompt_tokens},
+  return {{"cache_n", total.cached_tokens},
+          {"prompt_n", total.prompt_tokens - total.cached_tokens},
           {"prompt_ms", total.prefill_seconds * 1000},
           {"prompt_per_token_ms", milliseconds_each(prefill_rate(total))},
           {"prompt_per_second", prefill_rate(total)},
@@ -183,6 +185,7 @@ class Delivery {
     }
     finish_reasons_[event.task] = outcome.reason == FinishReason::length ? "length" : "stop";
     total_.prompt_tokens += outcome.prompt_tokens;
+    total_.cached_tokens += outcome.cached_tokens;
     total_.generated_tokens += outcome.generated_tokens;
     total_.prefill_seconds += outcome.prefill_seconds;
     total_.decode_seconds += outcome.decode_seconds;

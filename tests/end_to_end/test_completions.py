@@ -25,6 +25,7 @@ def test_response_has_the_official_shape(server):
     completion = Completion.model_validate(reply, strict=True)
     assert (completion.model, completion.choices[0].text) == ("tiny.gguf", ANSWER)
     assert completion.choices[0].finish_reason == "stop"
+    assert reply["usage"].pop("prompt_tokens_details") == {"cached_tokens": reply["timings"]["cache_n"]}
     assert reply["usage"] == {"prompt_tokens": 8, "completion_tokens": 11, "total_tokens": 19}
     assert (reply["timings"]["prompt_n"], reply["timings"]["predicted_n"]) == (8, 11)
     assert reply["timings"]["predicted_per_second"] == pytest.approx(10_000 / reply["timings"]["predicted_ms"])
