@@ -3,7 +3,7 @@
 //   const Prompt prompt = format.render(conversation);
 //   ReplyRouter router = format.router(prompt, {.stops = stops});
 //   for each generated token but the one that ends generation: send(router.push(its bytes))
-//   send(router.finish())
+//   send(router.finish(why generation ended))
 //
 // Any number of threads may use one ChatFormat.
 #pragma once

@@ -98,7 +98,7 @@ ReplyRouter::~ReplyRouter() = default;
 
 std::vector<ReplyEvent> ReplyRouter::push(std::string_view bytes) { return machine_->push(bytes); }
 
-std::vector<ReplyEvent> ReplyRouter::finish() { return machine_->finish(); }
+std::vector<ReplyEvent> ReplyRouter::finish(ReplyEnding) { return machine_->finish(); }
 
 const std::optional<std::string>& ReplyRouter::stop() const { return machine_->stop(); }
 

@@ -63,6 +63,10 @@ struct ReplyOptions {
   DeclaredTools tools;
 };
 
+// Why generation ended. Only a model that chose to stop can have finished a call that lacks its closer, or a call that
+// ends its thought.
+enum class ReplyEnding { cut, stop_token };
+
 // Routes one reply. ChatFormat::router() makes it.
 class ReplyRouter {
  public:
@@ -76,7 +80,7 @@ class ReplyRouter {
   std::vector<ReplyEvent> push(std::string_view bytes);
 
   // Delivers what is still held. Call it once, however generation ended.
-  std::vector<ReplyEvent> finish();
+  std::vector<ReplyEvent> finish(ReplyEnding ending = ReplyEnding::cut);
 
   // The stop string that ended the answer. From then on push() and finish() yield nothing.
   const std::optional<std::string>& stop() const;

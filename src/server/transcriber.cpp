@@ -14,7 +14,7 @@ std::vector<ReplyEvent> PlainRouter::push(std::string_view bytes) {
   return as_content(matcher_.push(detokenizer_.push(bytes)));
 }
 
-std::vector<ReplyEvent> PlainRouter::finish() {
+std::vector<ReplyEvent> PlainRouter::finish(ReplyEnding) {
   const std::string text = matcher_.push(detokenizer_.finish());
   return as_content(text + matcher_.finish());
 }
@@ -36,7 +36,8 @@ GenerationEvent Transcriber::on_token(const GeneratedToken& generated) {
 }
 
 GenerationEvent Transcriber::on_finish(Outcome outcome) {
-  std::vector<ReplyEvent> parts = std::visit([](auto& router) { return router.finish(); }, router_);
+  const ReplyEnding ending = outcome.reason == FinishReason::stop ? ReplyEnding::stop_token : ReplyEnding::cut;
+  std::vector<ReplyEvent> parts = std::visit([&](auto& router) { return router.finish(ending); }, router_);
   if (stopped() && outcome.reason != FinishReason::error) outcome.reason = FinishReason::stop;
   return {.task = index_, .parts = std::move(parts), .outcome = std::move(outcome)};
 }

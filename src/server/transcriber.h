@@ -14,7 +14,7 @@ class PlainRouter {
   explicit PlainRouter(const std::vector<std::string>& stops) : matcher_(stops) {}
 
   std::vector<ReplyEvent> push(std::string_view bytes);
-  std::vector<ReplyEvent> finish();
+  std::vector<ReplyEvent> finish(ReplyEnding);
   const std::optional<std::string>& stop() const { return matcher_.stop(); }
 
  private:
