@@ -21,7 +21,8 @@ DeclaredTools::DeclaredTools(const nlohmann::ordered_json& tools) {
     if (name == function.end() || !name->is_string() || name->get_ref<const std::string&>().empty()) {
       throw RequestError("tools[{}].function.name must be a string that is not empty", shared->tools.size());
     }
-    shared->tools.push_back({name->get<std::string>(), &function["parameters"]});
+    const bool strict = function.contains("strict") && function["strict"] == true;
+    shared->tools.push_back({name->get<std::string>(), &function["parameters"], strict});
   }
   shared_ = std::move(shared);
 }

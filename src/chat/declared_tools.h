@@ -14,6 +14,7 @@ class DeclaredTools {
   struct Tool {
     std::string name;
     const nlohmann::ordered_json* parameters;  // a JSON schema, or JSON null; it lives as long as any copy of the tools
+    bool strict = false;
   };
 
   DeclaredTools() = default;

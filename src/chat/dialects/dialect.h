@@ -16,6 +16,17 @@ namespace weir {
 
 class Tokenizer;
 
+// How a thought is spelled when it is well formed.
+//
+//   open header THOUGHT before_close close after_close
+struct ThoughtSyntax {
+  std::string_view open;  // an added token
+  std::string_view header;
+  std::string_view before_close;
+  std::string_view close;  // an added token
+  std::string_view after_close;
+};
+
 // How a call is spelled when it is well formed. The router also reads sloppier spellings (docs/chat.md).
 //
 //   open before_name NAME after_name ARGUMENTS after_arguments close
@@ -53,6 +64,8 @@ struct Dialect {
   std::vector<State> states;
   // Added tokens. The last of them in a prompt gives the state in which the reply starts; with none it is state 0.
   std::vector<Marker> prompt_cues;
+  // Absent if the dialect has no thoughts.
+  std::optional<ThoughtSyntax> thoughts;
   // Absent if the dialect has no calls.
   std::optional<CallSyntax> calls;
 };

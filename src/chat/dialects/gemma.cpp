@@ -21,6 +21,7 @@ const Dialect& gemma_dialect() {
                               {"<|channel>thought\n", thought},
                               {"<|channel>", thought}}}},
       .prompt_cues = {{"<|turn>", answer}, {"<|channel>", thought}, {"<channel|>", answer}},
+      .thoughts = ThoughtSyntax{"<|channel>", "thought\n", "\n", "<channel|>", ""},
       .calls = CallSyntax{.open = "<|tool_call>",
                           .before_name = "call:",
                           .arguments = CallSyntax::Arguments::bare_keys,

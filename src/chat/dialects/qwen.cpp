@@ -20,6 +20,7 @@ const Dialect& qwen_dialect() {
                   .after_text = answer},
                  {.destination = ReplyEvent::Kind::content}},
       .prompt_cues = {{"<|im_start|>", undecided}, {"<think>", thought}, {"</think>", answer}},
+      .thoughts = ThoughtSyntax{"<think>", "\n", "\n", "</think>", "\n\n"},
       .calls = CallSyntax{.open = "<tool_call>",
                           .before_name = "\n<function=",
                           .after_name = ">\n",
