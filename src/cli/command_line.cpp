@@ -127,6 +127,7 @@ void add_sampling_flags(CLI::App& command, SamplingFlags& flags) {
                       });
   add_setting(command, "-n,--n-predict,--predict", flags.max_tokens, -1, kLargestCount,
               "The most tokens in a reply; -1 is no limit");
+  command.add_flag("--strict-format", flags.strict_format, "Allow only well-formed thoughts and tool calls in chat");
 }
 
 void add_run_flags(CLI::App& command, RunOptions& options) {
@@ -202,7 +203,7 @@ int dispatch_command(std::vector<std::string> arguments) {
   ServeOptions serve_options;
   BenchOptions bench_options;
   CLI::App* run = program.add_subcommand("run", "Chat in the terminal, or answer one prompt");
-  CLI::App* serve = program.add_subcommand("serve", "Serve OpenAI's HTTP API");
+  CLI::App* serve = program.add_subcommand("serve", "Serve OpenAI's and Anthropic's HTTP APIs");
   CLI::App* bench = program.add_subcommand("bench", "Measure prefill and decode against this machine's limits");
   add_run_flags(*run, run_options);
   add_serve_flags(*serve, serve_options);

@@ -30,6 +30,7 @@ struct SamplingFlags {
   std::vector<std::pair<Token, float>> logit_bias;
   std::optional<uint64_t> seed;
   std::optional<int> max_tokens;
+  bool strict_format = false;
 };
 
 struct RunOptions {

@@ -30,11 +30,16 @@ Sampling sampling_for(const Engine& engine, const SamplingFlags& flags) {
 LoadedModel::LoadedModel(const ModelFlags& model, const SamplingFlags& sampling, const std::string& alias)
     : source_(find_model_source(model.name)),
       engine_(engine_options_for(source_, model.engine)),
-      chat_(engine_.tokenizer(), find_chat_template(engine_.checkpoint(), model.chat_template)),
+      chat_template_(find_chat_template(engine_.checkpoint(), model.chat_template)),
+      chat_(engine_.tokenizer(), chat_template_),
+      constrainer_(engine_.tokenizer()),
       served_{.name = alias.empty() ? source_.name : alias,
               .engine = engine_,
               .chat = chat_,
+              .chat_template = chat_template_,
+              .constrainer = constrainer_,
               .sampling = sampling_for(engine_, sampling),
-              .max_tokens = sampling.max_tokens} {}
+              .max_tokens = sampling.max_tokens,
+              .strict_format = sampling.strict_format} {}
 
 }  // namespace weir

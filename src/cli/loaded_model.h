@@ -17,7 +17,9 @@ class LoadedModel {
  private:
   ModelSource source_;
   Engine engine_;
+  std::optional<TemplateSource> chat_template_;
   ChatFormat chat_;
+  Constrainer constrainer_;
   ServedModel served_;
 };
 

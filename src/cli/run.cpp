@@ -6,13 +6,12 @@
 #include <system_error>
 
 #include "base/utf8.h"
-#include "chat/conversation.h"
 #include "cli/commands.h"
 #include "cli/line_editor.h"
 #include "cli/loaded_model.h"
 #include "cli/signal_trap.h"
 #include "cli/terminal.h"
-#include "server/generation.h"
+#include "server/chat_request.h"
 
 namespace weir {
 namespace {
@@ -96,8 +95,8 @@ class TerminalChat {
   }
 
   Task task_for(const std::string& question) const {
-    Conversation conversation;
-    auto& messages = conversation.messages;
+    ChatRequest chat{.thinking = thinking_};
+    auto& messages = chat.conversation.messages;
     if (!system_.empty()) messages.push_back({{"role", "system"}, {"content", system_}});
     for (const Turn& turn : turns_) {
       messages.push_back({{"role", "user"}, {"content", turn.question}});
@@ -105,13 +104,11 @@ class TerminalChat {
       if (!turn.reply.reasoning.empty()) messages.back()["reasoning_content"] = turn.reply.reasoning;
     }
     messages.push_back({{"role", "user"}, {"content", question}});
-    if (thinking_) conversation.template_arguments["enable_thinking"] = *thinking_;
 
     Task task;
-    task.request.prompt = task.chat.emplace(model_.chat.render(conversation)).tokens;
     task.request.sampling = model_.sampling;
     if (const int limit = model_.max_tokens.value_or(-1); limit >= 0) task.request.max_tokens = limit;
-    return task;
+    return chat_task(model_, std::move(chat), std::move(task));
   }
 
   void explain_ending(const Outcome& outcome) const {

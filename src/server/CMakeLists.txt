@@ -1,6 +1,11 @@
 weir_layer(server
-  SOURCES api_error.cpp chat_completions.cpp completions.cpp fields.cpp generation.cpp http.cpp json.cpp openai.cpp
-          service.cpp tokenize.cpp transcriber.cpp
+  SOURCES api_error.cpp block_responder.cpp chat_fields.cpp chat_request.cpp delivery.cpp fields.cpp generation.cpp
+          http.cpp json.cpp logprobs.cpp message_list.cpp raw_prompt.cpp service.cpp task_settings.cpp tokenize.cpp
+          transcriber.cpp
+          anthropic/messages.cpp anthropic/messages_request.cpp
+          llama_cpp/completion.cpp
+          openai/chat_completions.cpp openai/chat_completions_request.cpp openai/choices.cpp openai/completions.cpp
+          openai/responses.cpp openai/responses_request.cpp openai/responses_tools.cpp openai/tool_choice.cpp
   PUBLIC weir_engine weir_chat
   PRIVATE Boost::headers nlohmann_json::nlohmann_json spdlog::spdlog)
 # Beast is slow to compile, so it gets a processor to itself.

@@ -1,8 +1,28 @@
 #include "server/api_error.h"
 
+#include <nlohmann/json.hpp>
+
 #include "engine/request.h"
 
 namespace weir {
+namespace {
+
+const char* openai_error_type(int status) {
+  if (status == 429) return "rate_limit_error";
+  return status >= 500 ? "server_error" : "invalid_request_error";
+}
+
+const char* anthropic_error_type(int status) {
+  switch (status) {
+    case 404: return "not_found_error";
+    case 413: return "request_too_large";
+    case 429: return "rate_limit_error";
+    case 503: return "overloaded_error";
+    default: return status >= 500 ? "api_error" : "invalid_request_error";
+  }
+}
+
+}  // namespace
 
 ApiError ApiError::from(const std::exception& failure) {
   if (const auto* error = dynamic_cast<const ApiError*>(&failure)) return *error;
@@ -10,6 +30,18 @@ ApiError ApiError::from(const std::exception& failure) {
   if (dynamic_cast<const QueueFullError*>(&failure)) return {429, failure.what(), "queue_full"};
   if (dynamic_cast<const RequestError*>(&failure)) return {400, failure.what()};
   return {500, failure.what()};
+}
+
+Json ApiError::for_openai() const {
+  return {{"error",
+           {{"message", what()},
+            {"type", openai_error_type(status)},
+            {"param", string_or_null(field)},
+            {"code", string_or_null(code)}}}};
+}
+
+Json ApiError::for_anthropic() const {
+  return {{"type", "error"}, {"error", {{"type", anthropic_error_type(status)}, {"message", what()}}}};
 }
 
 }  // namespace weir

@@ -4,6 +4,8 @@
 #include <stdexcept>
 #include <string>
 
+#include "server/json.h"
+
 namespace weir {
 
 // A failure as a client is told of it. Each protocol gives it its own shape.
@@ -14,6 +16,9 @@ class ApiError : public std::runtime_error {
 
   // Blames the client for a RequestError, and the server for anything else.
   static ApiError from(const std::exception& failure);
+
+  Json for_openai() const;
+  Json for_anthropic() const;
 
   int status;
   std::string code;   // such as "context_length_exceeded", or empty

@@ -56,6 +56,7 @@ Field Field::first_of(std::initializer_list<std::string_view> names) const {
 }
 
 std::vector<Field> Field::elements(size_t most) const {
+  if (!value_) return {};
   if (!json().is_array()) refuse("an array");
   if (json().size() > most) {
     throw ApiError(400, fmt::format("{} has {} elements, and the limit is {}", path_, json().size(), most),
@@ -67,9 +68,8 @@ std::vector<Field> Field::elements(size_t most) const {
 }
 
 std::vector<std::pair<std::string, Field>> Field::members() const {
-  if (!json().is_object()) refuse("an object");
   std::vector<std::pair<std::string, Field>> all;
-  for (const auto& [name, value] : json().get_ref<const Json::object_t&>()) {
+  for (const auto& [name, value] : object().get_ref<const Json::object_t&>()) {
     all.emplace_back(name, Field(&value, fmt::format("{}.{}", path_, name)));
   }
   return all;
@@ -95,6 +95,15 @@ int64_t Field::integer(int64_t lowest, int64_t highest) const {
   refuse(lowest > -kLargestInteger ? fmt::format("an integer of at least {}", lowest) : "an integer");
 }
 
+int Field::count(int lowest) const {
+  return static_cast<int>(std::min<int64_t>(integer(lowest, kLargestInteger), std::numeric_limits<int>::max()));
+}
+
+const Json& Field::object() const {
+  if (!json().is_object()) refuse("an object");
+  return json();
+}
+
 std::vector<Token> Field::tokens(int vocabulary) const {
   if (!json().is_array()) refuse("an array of token ids");
   std::vector<Token> all;
@@ -115,6 +124,12 @@ bool Field::boolean_or(bool fallback) const {
   return value_->get<bool>();
 }
 
+std::string Field::string_or(std::string_view fallback) const { return value_ ? string() : std::string(fallback); }
+
+bool Field::is_string() const { return value_ && value_->is_string(); }
+
+bool Field::is(std::string_view text) const { return is_string() && string() == text; }
+
 void Field::refuse(std::string_view expectation) const {
   throw ApiError(400, fmt::format("{} must be {}, not {}", path_, expectation, value_ ? quotation(*value_) : "null"),
                  "invalid_value", path_);
@@ -123,6 +138,14 @@ void Field::refuse(std::string_view expectation) const {
 void Field::refuse_as_unsupported() const {
   const std::string value = json().is_structured() ? "" : fmt::format(" set to {}", quotation(json()));
   throw ApiError(400, fmt::format("weir does not support {}{}", path_, value), "unsupported_parameter", path_);
+}
+
+void refuse_unsupported(const Field& body, std::initializer_list<UnsupportedField> fields) {
+  for (const UnsupportedField& unsupported : fields) {
+    const Field field = body[unsupported.name];
+    if (!field || field.json().empty() || field.json() == "") continue;
+    if (field.json() != Json::parse(unsupported.harmless)) field.refuse_as_unsupported();
+  }
 }
 
 }  // namespace weir

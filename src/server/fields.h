@@ -29,7 +29,8 @@ class Field {
   Field operator[](std::string_view name) const;
   // The first that is present, of a member that clients know by several names.
   Field first_of(std::initializer_list<std::string_view> names) const;
-  std::vector<Field> elements(size_t most) const;
+  // An absent array has none.
+  std::vector<Field> elements(size_t most = SIZE_MAX) const;
   std::vector<std::pair<std::string, Field>> members() const;
 
   // These throw if the field is absent.
@@ -37,9 +38,17 @@ class Field {
   float number(float lowest, float highest) const;
   // A number such as 5.0 counts, and one beyond the range of int64_t counts as that range's end.
   int64_t integer(int64_t lowest, int64_t highest) const;
+  // Likewise for the range of int.
+  int count(int lowest) const;
+  const Json& object() const;
   std::vector<Token> tokens(int vocabulary) const;
 
   bool boolean_or(bool fallback) const;
+  std::string string_or(std::string_view fallback) const;
+
+  bool is_string() const;
+  // Whether it holds exactly this string.
+  bool is(std::string_view text) const;
 
   // Throws "FIELD must be EXPECTATION, not VALUE".
   [[noreturn]] void refuse(std::string_view expectation) const;
@@ -52,5 +61,13 @@ class Field {
   const Json* value_;
   std::string path_;
 };
+
+// A field that asks for something weir cannot do, unless it is empty or has the value that asks for nothing.
+struct UnsupportedField {
+  std::string_view name;
+  std::string_view harmless = "null";  // as JSON
+};
+
+void refuse_unsupported(const Field& body, std::initializer_list<UnsupportedField> fields);
 
 }  // namespace weir

@@ -64,7 +64,7 @@ class Generation::Subscription {
     };
     listener.on_token = [=](const GeneratedToken& token) {
       mailbox->post([&] { return transcriber->on_token(token); });
-      return !transcriber->stopped();
+      return !transcriber->ended();
     };
     listener.on_finish = [=](const Outcome& outcome) {
       mailbox->post([&] { return transcriber->on_finish(outcome); });

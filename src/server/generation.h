@@ -18,7 +18,16 @@ struct Task {
   std::vector<std::string> stops;
   // The rendered conversation that request.prompt came from. Without one, all generated text is content.
   std::optional<Prompt> chat;
+  DeclaredTools tools;               // those that a chat's reply may call
   bool skip_control_tokens = false;  // of text that is not chat
+};
+
+// What only the text can tell of a finished reply.
+struct Ending {
+  std::optional<std::string> stop;  // the stop string that was met
+  size_t calls = 0;
+  size_t closed_calls = 0;
+  int reasoning_tokens = 0;
 };
 
 // A task's events are its prompt's scores if they were asked for, one for each token, and one with the outcome.
@@ -28,6 +37,7 @@ struct GenerationEvent {
   std::optional<GeneratedToken> token;
   std::vector<ReplyEvent> parts;   // the text that is now known; a token's may come with a later event
   std::optional<Outcome> outcome;  // its reason is `stop`, which includes a stop string, `length` or `cancelled`
+  Ending ending;                   // comes with the outcome
 };
 
 // Runs tasks on the engine. Events queue up until they are taken, so a slow reader never holds the engine up.
@@ -55,7 +65,7 @@ class Generation {
   size_t unfinished_;
 };
 
-// Tokens a second. The prompt's last step yields the first token, so decoding gets no credit for that one.
+// Tokens computed a second. The prompt's last step yields the first token, so decoding gets no credit for that one.
 double prefill_rate(const Outcome& outcome);
 double decode_rate(const Outcome& outcome);
 

@@ -172,8 +172,9 @@ class Exchange final : public HttpExchange {
     http::write_header(connection_, serializer, error_);
   }
 
-  void send_event(std::string_view data) override {
-    const std::string event = fmt::format("data: {}\n\n", data);
+  void send_event(std::string_view name, std::string_view data) override {
+    const std::string event =
+        name.empty() ? fmt::format("data: {}\n\n", data) : fmt::format("event: {}\ndata: {}\n\n", name, data);
     send(chunked() ? fmt::format("{:x}\r\n{}\r\n", event.size(), event) : event);
   }
 
@@ -209,16 +210,19 @@ class Exchange final : public HttpExchange {
   error_code error_;
 };
 
-HttpResponse refuse_unreadable(error_code error, const HttpOptions& options, const HttpHandler& handler) {
+HttpResponse refuse_unreadable(std::string_view path, error_code error, const HttpOptions& options,
+                               const HttpHandler& handler) {
   if (error == http::error::body_limit) {
-    return handler.refusal(413, fmt::format("the request's body is over the limit of {} bytes", options.body_limit));
+    return handler.refusal(path, 413,
+                           fmt::format("the request's body is over the limit of {} bytes", options.body_limit));
   }
   if (error == http::error::header_limit) {
-    return handler.refusal(431,
+    return handler.refusal(path, 431,
                            fmt::format("the request's header is over the limit of {} bytes", options.header_limit));
   }
-  if (error == asio::error::timed_out) return handler.refusal(408, "the rest of the request did not arrive in time");
-  return handler.refusal(400, fmt::format("the request is not valid HTTP/1.1: {}", error.message()));
+  if (error == asio::error::timed_out)
+    return handler.refusal(path, 408, "the rest of the request did not arrive in time");
+  return handler.refusal(path, 400, fmt::format("the request is not valid HTTP/1.1: {}", error.message()));
 }
 
 // Returns whether the connection can take another request. `buffer` keeps what was read past this one.
@@ -237,16 +241,16 @@ bool serve_request(Connection& connection, boost::beast::flat_buffer& buffer, co
     http::write(connection, http::response<http::string_body>(http::status::continue_, message.version()), error);
   }
   if (!error && !parser.is_done()) http::read(connection, buffer, parser, error);
+  const std::string target(message.target());
+  const std::string path = target.substr(0, target.find('?'));
   if (error) {
-    if (parser.got_some()) Exchange(connection, {}, 11, false).respond(refuse_unreadable(error, options, handler));
+    if (parser.got_some())
+      Exchange(connection, {}, 11, false).respond(refuse_unreadable(path, error, options, handler));
     return false;
   }
 
-  const std::string target(message.target());
   Exchange exchange(connection,
-                    {.method = std::string(message.method_string()),
-                     .path = target.substr(0, target.find('?')),
-                     .body = std::move(message.body())},
+                    {.method = std::string(message.method_string()), .path = path, .body = std::move(message.body())},
                     message.version(), message.keep_alive());
   handler.handle(exchange);
   return exchange.finish();

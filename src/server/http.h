@@ -41,8 +41,8 @@ class HttpExchange {
   // Sends the header of a stream with status 200, which ends when the handler returns.
   virtual void start_events() = 0;
 
-  // `data` is one line.
-  virtual void send_event(std::string_view data) = 0;
+  // `data` is one line. `name` may be empty.
+  virtual void send_event(std::string_view name, std::string_view data) = 0;
 
   virtual bool streaming() const = 0;
 };
@@ -54,8 +54,8 @@ class HttpHandler {
 
   virtual void handle(HttpExchange& exchange) = 0;
 
-  // The answer to something that did not get as far as being a request.
-  virtual HttpResponse refusal(int status, const std::string& message) const = 0;
+  // The answer to something that did not get as far as being a request. `path` is empty if it is not known.
+  virtual HttpResponse refusal(std::string_view path, int status, const std::string& message) const = 0;
 };
 
 struct HttpOptions {

@@ -92,6 +92,15 @@ Json parse_request_body(std::string_view text) {
   return body;
 }
 
+Json string_or_null(std::string_view text) { return text.empty() ? Json() : Json(text); }
+
 std::string to_wire(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+std::string with_member(std::string object, std::string_view name, std::string_view value) {
+  object.pop_back();
+  return fmt::format("{},{}:{}}}", object, to_wire(name), value);
+}
+
+std::string to_log(std::string_view text) { return Json(text).dump(-1, ' ', true, Json::error_handler_t::replace); }
 
 }  // namespace weir

@@ -1,4 +1,4 @@
-// The routes that take a JSON body, one file for each protocol. A route answers through the exchange, or throws.
+// The routes, in a folder for each protocol. A route answers through the exchange, or throws.
 #pragma once
 
 #include <chrono>
@@ -16,12 +16,23 @@ struct Call {
   std::chrono::milliseconds ping_interval;  // the longest silence in a stream
 };
 
+// openai/
 void serve_completions(const Call& call);
 void serve_chat_completions(const Call& call);
+void serve_responses(const Call& call);
+void serve_response_input_tokens(const Call& call);
+
+// anthropic/
+void serve_messages(const Call& call);
+void serve_count_tokens(const Call& call);
+
+// llama_cpp/
+void serve_llama_completion(const Call& call);
+
+// tokenize.cpp
 void serve_tokenize(const Call& call);
 void serve_detokenize(const Call& call);
-
-// Renders a request in the shape of Chat Completions.
-Prompt render_chat_request(const Call& call);
+void serve_tokenizer_info(const Call& call);
+void serve_apply_template(const Call& call);
 
 }  // namespace weir

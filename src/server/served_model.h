@@ -4,6 +4,7 @@
 #include <string>
 
 #include "chat/chat_format.h"
+#include "chat/constraints.h"
 #include "engine/engine.h"
 
 namespace weir {
@@ -13,8 +14,11 @@ struct ServedModel {
   std::string name;
   Engine& engine;
   const ChatFormat& chat;
+  const std::optional<TemplateSource>& chat_template;
+  const Constrainer& constrainer;
   Sampling sampling;              // for what a request leaves out
   std::optional<int> max_tokens;  // likewise; -1 is no limit
+  bool strict_format = false;
 };
 
 }  // namespace weir

@@ -6,7 +6,8 @@
 #include <ctime>
 #include <nlohmann/json.hpp>
 
-#include "server/openai.h"
+#include "server/api_error.h"
+#include "server/routes.h"
 
 namespace weir {
 namespace {
@@ -43,6 +44,13 @@ constexpr std::array kHttpRoutes = {
     HttpRoute{"GET", "/v1/models/", serve_model},
     HttpRoute{"POST", "/v1/completions", serve_completions},
     HttpRoute{"POST", "/v1/chat/completions", serve_chat_completions},
+    HttpRoute{"POST", "/v1/responses", serve_responses},
+    HttpRoute{"POST", "/v1/responses/input_tokens", serve_response_input_tokens},
+    HttpRoute{"POST", "/v1/messages", serve_messages},
+    HttpRoute{"POST", "/v1/messages/count_tokens", serve_count_tokens},
+    HttpRoute{"POST", "/completion", serve_llama_completion},
+    HttpRoute{"POST", "/apply-template", serve_apply_template},
+    HttpRoute{"GET", "/tokenizer_info", serve_tokenizer_info},
     HttpRoute{"POST", "/tokenize", serve_tokenize},
     HttpRoute{"POST", "/detokenize", serve_detokenize},
 };
@@ -54,16 +62,17 @@ const HttpRoute& find_route(const std::string& path) {
   throw ApiError(404, fmt::format("there is no route {}", path), "not_found");
 }
 
+HttpResponse error_response(std::string_view path, const ApiError& error) {
+  return {.status = error.status,
+          .body = to_wire(path.starts_with("/v1/messages") ? error.for_anthropic() : error.for_openai())};
+}
+
 void report_failure(HttpExchange& exchange, const ApiError& error) {
+  const std::string& path = exchange.request().path;
   const auto level = error.status == 500 ? spdlog::level::err : spdlog::level::info;
-  // Both may hold the client's text, which must not be able to forge a line of the log.
-  const auto escaped = [](const Json& text) { return text.dump(-1, ' ', true, Json::error_handler_t::replace); };
-  spdlog::log(level, "{}: status {}, {}", escaped(exchange.request().path), error.status, escaped(error.what()));
-  if (exchange.streaming()) {
-    exchange.send_event(openai_error_body(error));
-  } else {
-    exchange.respond({.status = error.status, .body = openai_error_body(error)});
-  }
+  spdlog::log(level, "{}: status {}, {}", to_log(path), error.status, to_log(error.what()));
+  // A stream has been told by its Responder.
+  if (!exchange.streaming()) exchange.respond(error_response(path, error));
 }
 
 }  // namespace
@@ -74,12 +83,12 @@ void Service::handle(HttpExchange& exchange) {
     const HttpRoute& route = find_route(request.path);
     if ((request.method == "HEAD" ? "GET" : std::string_view(request.method)) != route.method) {
       HttpResponse response =
-          refusal(405, fmt::format("{} takes {}, not {}", route.path, route.method, request.method));
+          refusal(request.path, 405, fmt::format("{} takes {}, not {}", route.path, route.method, request.method));
       response.allow = route.method;
       return exchange.respond(std::move(response));
     }
     const ServedModel* model = model_;
-    if (!model) return exchange.respond(refusal(503, "the model is still loading"));
+    if (!model) return exchange.respond(refusal(request.path, 503, "the model is still loading"));
     const Json body = route.method == "POST" ? parse_request_body(request.body) : Json::object();
     route.serve({.exchange = exchange, .model = *model, .body = Field(body), .ping_interval = ping_interval_});
   } catch (const std::exception& failure) {
@@ -87,8 +96,8 @@ void Service::handle(HttpExchange& exchange) {
   }
 }
 
-HttpResponse Service::refusal(int status, const std::string& message) const {
-  return {.status = status, .body = openai_error_body(ApiError(status, message))};
+HttpResponse Service::refusal(std::string_view path, int status, const std::string& message) const {
+  return error_response(path, ApiError(status, message));
 }
 
 }  // namespace weir

@@ -17,7 +17,7 @@ class Service final : public HttpHandler {
   void open(const ServedModel& model) { model_ = &model; }
 
   void handle(HttpExchange& exchange) override;
-  HttpResponse refusal(int status, const std::string& message) const override;
+  HttpResponse refusal(std::string_view path, int status, const std::string& message) const override;
 
  private:
   const std::chrono::milliseconds ping_interval_;

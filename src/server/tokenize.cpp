@@ -1,8 +1,10 @@
-// /tokenize and /detokenize, as vLLM and as llama.cpp have them.
+// The routes that show how text becomes a prompt, as vLLM and as llama.cpp have them.
 #include <nlohmann/json.hpp>
 
 #include "base/utf8.h"
-#include "server/openai.h"
+#include "server/logprobs.h"
+#include "server/openai/chat_completions_request.h"
+#include "server/routes.h"
 
 namespace weir {
 namespace {
@@ -19,6 +21,8 @@ std::vector<Token> tokenize_text(const Call& call) {
   return starts_sequence ? tokenizer.encode_prompt(text, plain) : tokenizer.encode(text, plain);
 }
 
+Prompt render_messages(const Call& call) { return render_chat(call.model, read_chat_completions_request(call.body)); }
+
 Json describe_piece(Token token, std::string_view bytes) {
   return {{"id", token},
           {"piece", is_valid_utf8(bytes) ? Json(bytes) : Json(std::vector<uint8_t>(bytes.begin(), bytes.end()))}};
@@ -30,7 +34,7 @@ void serve_tokenize(const Call& call) {
   const Tokenizer& tokenizer = call.model.engine.tokenizer();
   const bool with_pieces = call.body["with_pieces"].boolean_or(false);
   const bool with_labels = call.body["return_token_strs"].boolean_or(false);
-  const std::vector<Token> tokens = call.body["messages"] ? render_chat_request(call).tokens : tokenize_text(call);
+  const std::vector<Token> tokens = call.body["messages"] ? render_messages(call).tokens : tokenize_text(call);
 
   Json::array_t listed;
   Json::array_t labels;
@@ -48,6 +52,19 @@ void serve_detokenize(const Call& call) {
   const Engine& engine = call.model.engine;
   const std::string text = engine.tokenizer().decode(call.body["tokens"].tokens(engine.facts().vocabulary));
   call.exchange.respond({.body = to_wire({{"prompt", text}, {"content", text}})});
+}
+
+void serve_tokenizer_info(const Call& call) {
+  const Tokenizer& tokenizer = call.model.engine.tokenizer();
+  const std::optional<TemplateSource>& source = call.model.chat_template;
+  call.exchange.respond({.body = to_wire({{"bos_token", string_or_null(tokenizer.bos_text())},
+                                          {"eos_token", string_or_null(tokenizer.eos_text())},
+                                          {"chat_template", source ? Json(source->text) : Json()},
+                                          {"model_max_length", call.model.engine.facts().context}})});
+}
+
+void serve_apply_template(const Call& call) {
+  call.exchange.respond({.body = to_wire({{"prompt", render_messages(call).text}})});
 }
 
 }  // namespace weir

@@ -21,7 +21,7 @@ std::vector<ReplyEvent> PlainRouter::finish(ReplyEnding) {
 
 Transcriber::Transcriber(const ServedModel& model, const Task& task, size_t index)
     : tokenizer_(model.engine.tokenizer()),
-      router_(task.chat ? Router(model.chat.router(*task.chat, {.stops = task.stops}))
+      router_(task.chat ? Router(model.chat.router(*task.chat, {.stops = task.stops, .tools = task.tools}))
                         : Router(PlainRouter(task.stops))),
       skip_control_tokens_(task.skip_control_tokens),
       index_(index) {}
@@ -32,18 +32,32 @@ GenerationEvent Transcriber::on_token(const GeneratedToken& generated) {
   if (skip_control_tokens_ && tokenizer_.kind(generated.token) == TokenKind::control) return event;
   const std::string_view bytes = tokenizer_.bytes(generated.token);
   event.parts = std::visit([&](auto& router) { return router.push(bytes); }, router_);
+  ++held_tokens_;
+  tally(event.parts);
   return event;
 }
 
 GenerationEvent Transcriber::on_finish(Outcome outcome) {
-  const ReplyEnding ending = outcome.reason == FinishReason::stop ? ReplyEnding::stop_token : ReplyEnding::cut;
-  std::vector<ReplyEvent> parts = std::visit([&](auto& router) { return router.finish(ending); }, router_);
-  if (stopped() && outcome.reason != FinishReason::error) outcome.reason = FinishReason::stop;
-  return {.task = index_, .parts = std::move(parts), .outcome = std::move(outcome)};
+  const ReplyEnding cause = outcome.reason == FinishReason::stop ? ReplyEnding::stop_token : ReplyEnding::cut;
+  std::vector<ReplyEvent> parts = std::visit([&](auto& router) { return router.finish(cause); }, router_);
+  tally(parts);
+  ending_.stop = std::visit([](const auto& router) { return router.stop(); }, router_);
+  if (ended() && outcome.reason != FinishReason::error) outcome.reason = FinishReason::stop;
+  return {.task = index_, .parts = std::move(parts), .outcome = std::move(outcome), .ending = ending_};
 }
 
-bool Transcriber::stopped() const {
-  return std::visit([](const auto& router) { return router.stop().has_value(); }, router_);
+bool Transcriber::ended() const {
+  return std::visit([](const auto& router) { return router.ended(); }, router_);
+}
+
+// A token that yields nothing, such as a marker, counts with the text that follows it.
+void Transcriber::tally(const std::vector<ReplyEvent>& parts) {
+  for (const ReplyEvent& part : parts) {
+    const int tokens = std::exchange(held_tokens_, 0);
+    if (part.kind == ReplyEvent::Kind::reasoning) ending_.reasoning_tokens += tokens;
+    if (part.kind == ReplyEvent::Kind::call_begin) ++ending_.calls;
+    if (part.kind == ReplyEvent::Kind::call_end) ++ending_.closed_calls;
+  }
 }
 
 }  // namespace weir

@@ -16,6 +16,7 @@ class PlainRouter {
   std::vector<ReplyEvent> push(std::string_view bytes);
   std::vector<ReplyEvent> finish(ReplyEnding);
   const std::optional<std::string>& stop() const { return matcher_.stop(); }
+  bool ended() const { return stop().has_value(); }
 
  private:
   Detokenizer detokenizer_;
@@ -30,16 +31,20 @@ class Transcriber {
   GenerationEvent on_token(const GeneratedToken& generated);
   GenerationEvent on_finish(Outcome outcome);
 
-  // Whether a stop string was met.
-  bool stopped() const;
+  // Whether the text itself has ended the reply, as a stop string does.
+  bool ended() const;
 
  private:
   using Router = std::variant<PlainRouter, ReplyRouter>;
+
+  void tally(const std::vector<ReplyEvent>& parts);
 
   const Tokenizer& tokenizer_;
   Router router_;
   bool skip_control_tokens_;
   size_t index_;
+  Ending ending_;
+  int held_tokens_ = 0;  // since the last that yielded text
 };
 
 }  // namespace weir

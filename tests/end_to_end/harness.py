@@ -7,8 +7,11 @@ import re
 import socket
 import subprocess
 import threading
+from contextlib import ExitStack, closing
+from functools import cached_property
 from pathlib import Path
 
+import anthropic
 import openai
 
 BINARY = str(Path(os.environ.get("WEIR_BINARY", Path(__file__).parents[2] / "build/weir")).resolve())
@@ -37,10 +40,19 @@ def events_of(response):
             yield data if data == "[DONE]" else json.loads(data)
 
 
+def typed_events_of(response):
+    """The JSON of each server-sent event, which must be named after its type."""
+    for line in response:
+        event = json.loads(response.readline().decode().removeprefix("data: "))
+        assert (line.decode(), response.readline()) == (f"event: {event['type']}\n", b"\n")
+        yield event
+
+
 class Server:
     def __init__(self, model, *flags):
         command = [BINARY, "serve", "-m", model, "-t", 1, "-c", 512, "--port", 0, *flags]
         self.process = subprocess.Popen([*map(str, command)], stderr=subprocess.PIPE, text=True)
+        self.clients = ExitStack()
         self.log, self.ended, self.logged = "", False, threading.Condition()
         self.reader = threading.Thread(target=self.read_log)
         self.reader.start()
@@ -49,14 +61,23 @@ class Server:
         except AssertionError:
             self.process.kill()
             raise
-        url = f"http://127.0.0.1:{self.port}/v1"
-        self.client = openai.OpenAI(base_url=url, api_key="none", max_retries=0, timeout=PATIENCE)
+        self.url = f"http://127.0.0.1:{self.port}"
+
+    @cached_property
+    def client(self):
+        client = openai.OpenAI(base_url=f"{self.url}/v1", api_key="none", max_retries=0, timeout=PATIENCE)
+        return self.clients.enter_context(client)
+
+    @cached_property
+    def anthropic(self):
+        client = anthropic.Anthropic(base_url=self.url, api_key="none", max_retries=0, timeout=PATIENCE)
+        return self.clients.enter_context(client)
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        self.client.close()
+        self.clients.close()
         self.process.terminate()
         try:
             status = self.process.wait(PATIENCE)
@@ -110,6 +131,16 @@ class Server:
         assert found == status, reply
         assert set(reply["error"]) == {"message", "type", "param", "code"}
         return reply["error"]
+
+    def typed_events(self, path, body):
+        with closing(self.send(path, body | {"stream": True})) as connection:
+            response = connection.getresponse()
+            assert response.status == 200, response.read()
+            return list(typed_events_of(response))
+
+    def count(self, messages, **fields):
+        """The length of the prompt that Chat Completions makes of these messages."""
+        return self.post("/tokenize", {"messages": messages} | fields)["count"]
 
     def complete(self, prompt, extra=None, **options):
         return self.client.completions.create(model="any", prompt=prompt, extra_body=extra, **options)

@@ -52,6 +52,13 @@ def test_reply(server, stream, fields, wanted):
         ({"reasoning_effort": "none"}, False),
         ({"thinking": {"type": "enabled"}}, True),
         ({"thinking": {"type": "disabled"}}, False),
+        ({"thinking": {"type": "adaptive"}}, True),
+        ({"thinking": True}, True),
+        ({"think": "high"}, True),
+        ({"reasoning": {"effort": "low"}}, True),
+        ({"reasoning": {"enabled": True}}, True),
+        ({"reasoning": {"enabled": False, "effort": "high"}}, False),
+        ({"enable_thinking": False, "thinking_budget": 100}, False),
         ({"chat_template_kwargs": {"enable_thinking": False}, "reasoning_effort": "high"}, False),
     ],
 )
@@ -65,7 +72,26 @@ def test_streaming_helper_of_the_official_client(server):
         final = stream.get_final_completion()
     whole = server.chat(extra=THINK, logprobs=True)
     assert (final.choices[0].message.content, final.choices[0].message.reasoning_content) == (ANSWER, THOUGHT)
-    assert (final.usage, final.choices[0].logprobs) == (whole.usage, whole.choices[0].logprobs)
+    assert final.choices[0].logprobs == whole.choices[0].logprobs
+    assert final.usage.total_tokens == whole.usage.total_tokens
+    assert final.usage.completion_tokens_details.reasoning_tokens == 3
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_choices_are_those_of_successive_seeds_and_the_prompt_counts_once(server, stream):
+    options = HI | {"model": "any", "temperature": 5, "max_tokens": 8}
+    alone = [server.client.chat.completions.create(**options, seed=seed) for seed in (7, 8, 9)]
+    texts = [reply.choices[0].message.content for reply in alone]
+    if stream:
+        options["stream_options"] = {"include_usage": True}
+        with server.client.chat.completions.stream(**options, seed=7, n=3) as events:
+            reply = events.until_done().current_completion_snapshot
+    else:
+        reply = server.client.chat.completions.create(**options, seed=7, n=3)
+    assert len(set(texts)) == 3
+    assert [(choice.index, choice.message.content) for choice in reply.choices] == list(enumerate(texts))
+    assert reply.usage.prompt_tokens == alone[0].usage.prompt_tokens
+    assert reply.usage.completion_tokens == sum(each.usage.completion_tokens for each in alone)
 
 
 def test_logprobs_cover_every_generated_token(server):
@@ -121,12 +147,19 @@ def test_model_without_a_template_still_completes(tmp_path):
         ({"messages": [{"content": "Hi"}]}, "role"),
         ({"messages": [{"role": "user", "content": 5}]}, "content"),
         ({"messages": [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "data:,"}}]}]}, "image"),
-        ({"tools": [{"type": "function", "function": {"name": "f"}}]}, "tools"),
+        ({"tools": "f"}, "tools"),
+        ({"tools": [{"type": "function", "function": {}}]}, "tools[0].function.name"),
+        ({"tools": [{"type": "function", "function": {"name": "f", "parameters": 1}}]}, "function.parameters"),
+        ({"tools": [{"type": "custom", "custom": {"name": "f"}}]}, "custom"),
+        ({"functions": [{"name": "f"}]}, "functions"),
         ({"tool_choice": "required"}, "tool_choice"),
-        ({"response_format": {"type": "json_object"}}, "response_format"),
+        ({"tool_choice": "always"}, "tool_choice"),
+        ({"tool_choice": {"type": "function", "function": {"name": "absent"}}}, "absent"),
+        ({"response_format": {"type": "yaml"}}, "yaml"),
+        ({"response_format": {"type": "json_schema", "json_schema": {}}}, "response_format.json_schema.schema"),
         ({"modalities": ["audio"]}, "modalities"),
         ({"web_search_options": {}}, "web_search_options"),
-        ({"thinking": {"type": "enabled", "budget_tokens": 100}}, "thinking.budget_tokens"),
+        ({"thinking": {"type": "enabled", "budget_tokens": -2}}, "thinking.budget_tokens"),
         ({"chat_template_kwargs": "x"}, "chat_template_kwargs"),
         ({"chat_template_kwargs": {"enable_thinking": "false"}}, "enable_thinking"),
         ({"top_logprobs": 2}, "top_logprobs"),

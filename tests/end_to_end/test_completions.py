@@ -26,6 +26,7 @@ def test_response_has_the_official_shape(server):
     assert (completion.model, completion.choices[0].text) == ("tiny.gguf", ANSWER)
     assert completion.choices[0].finish_reason == "stop"
     assert reply["usage"].pop("prompt_tokens_details") == {"cached_tokens": reply["timings"]["cache_n"]}
+    assert reply["usage"].pop("completion_tokens_details") == {"reasoning_tokens": 0}
     assert reply["usage"] == {"prompt_tokens": 8, "completion_tokens": 11, "total_tokens": 19}
     assert (reply["timings"]["prompt_n"], reply["timings"]["predicted_n"]) == (8, 11)
     assert reply["timings"]["predicted_per_second"] == pytest.approx(10_000 / reply["timings"]["predicted_ms"])
@@ -259,7 +260,9 @@ def test_failure_of_the_model_is_an_error_and_the_server_goes_on(tmp_path):
         ({"logit_bias": {"1": "x"}}, "logit_bias.1"),
         ({"logit_bias": [[1]]}, "logit_bias[0]"),
         ({"suffix": "end"}, "suffix"),
-        ({"n": 2}, "n"),
+        ({"n": 0}, "n"),
+        ({"n": 129}, "n"),
+        ({"response_format": {"type": "json_object"}}, "response_format"),
         ({"best_of": 2}, "best_of"),
         ({"grammar": "root ::= 'a'"}, "grammar"),
         ({"min_tokens": 3}, "min_tokens"),

@@ -1,7 +1,7 @@
 import pytest
 
 from harness import Server
-from tiny_model import END, GEMMA_BOS, PIECES, add_gemma_vocabulary, write_gguf
+from tiny_model import END, GEMMA_BOS, PIECES, TEMPLATE, add_gemma_vocabulary, write_gguf
 
 
 def test_vllm_form(server):
@@ -83,3 +83,14 @@ def test_tokenizer_flag_overrides_the_checkpoint(tmp_path, snapshot):
 )
 def test_bad_field_is_named(server, path, body, named):
     assert server.refusal(path, body)["param"] == named
+
+
+def test_tokenizer_info(server, gemma_server):
+    _, info = server.request("/tokenizer_info")
+    assert info == {"bos_token": None, "eos_token": "<|im_end|>", "chat_template": TEMPLATE, "model_max_length": 512}
+    assert gemma_server.request("/tokenizer_info")[1]["bos_token"] == "<bos>"
+
+
+def test_apply_template(server):
+    reply = server.post("/apply-template", {"messages": [{"role": "user", "content": "é"}], "reasoning_effort": "low"})
+    assert reply == {"prompt": "<|im_start|>user\né<|im_end|>\n<|im_start|>assistant\n<think>\n"}

@@ -5,21 +5,18 @@
 #include <nlohmann/json.hpp>
 #include <span>
 
-#include "server/openai.h"
+#include "server/logprobs.h"
+#include "server/openai/choices.h"
+#include "server/raw_prompt.h"
+#include "server/task_settings.h"
 #include "text/detokenizer.h"
 
 namespace weir {
 namespace {
 
 constexpr int kDefaultCompletionTokens = 16;  // as OpenAI defines it
-constexpr size_t kMostPrompts = 1024;
+constexpr size_t kMostCompletions = 1024;
 constexpr size_t kMostPromptScores = size_t{4} << 20;  // each costs some hundred bytes until the response is sent
-
-struct RawPrompt {
-  std::vector<Token> tokens;
-  std::string text;        // for `echo`
-  bool added_bos = false;  // the first token stands for nothing in the text
-};
 
 struct CompletionOptions {
   bool echo = false;
@@ -27,28 +24,10 @@ struct CompletionOptions {
   std::optional<int> prompt_logprobs;
 };
 
-RawPrompt read_raw_prompt(const Call& call, const Field& field) {
-  const Tokenizer& tokenizer = call.model.engine.tokenizer();
-  RawPrompt prompt;
-  if (field.json().is_array()) {
-    prompt.tokens = field.tokens(call.model.engine.facts().vocabulary);
-    prompt.text = tokenizer.decode(prompt.tokens);
-  } else {
-    if (!field.json().is_string()) field.refuse("a string or an array of token ids");
-    prompt.text = field.string();
-    const bool add_special_tokens = call.body["add_special_tokens"].boolean_or(true);
-    prompt.tokens = add_special_tokens ? tokenizer.encode_prompt(prompt.text) : tokenizer.encode(prompt.text);
-    prompt.added_bos = !prompt.tokens.empty() && tokenizer.bytes(prompt.tokens[0]) == tokenizer.bos_text() &&
-                       !prompt.text.starts_with(tokenizer.bos_text());
-  }
-  if (prompt.tokens.empty()) field.refuse("at least one token long");
-  return prompt;
-}
-
-std::vector<Field> prompt_fields(const Field& field) {
+std::vector<Field> prompt_fields(const Field& field, size_t most) {
   const Json& value = field.json();
   const bool batch = value.is_array() && !value.empty() && !value[0].is_number();
-  return batch ? field.elements(kMostPrompts) : std::vector{field};
+  return batch ? field.elements(most) : std::vector{field};
 }
 
 std::optional<int> read_alternatives(const Field& field) {
@@ -175,7 +154,7 @@ class CompletionWriter final : public ChoiceWriter {
 }  // namespace
 
 void serve_completions(const Call& call) {
-  refuse_unsupported(call.body, {{"suffix"}, {"prompt_embeds"}});
+  refuse_unsupported(call.body, {{"suffix"}, {"prompt_embeds"}, {"response_format", R"({"type": "text"})"}});
   const CompletionOptions options{.echo = call.body["echo"].boolean_or(false),
                                   .logprobs = read_alternatives(call.body["logprobs"]),
                                   .prompt_logprobs = read_alternatives(call.body["prompt_logprobs"])};
@@ -187,19 +166,22 @@ void serve_completions(const Call& call) {
   std::vector<Task> tasks;
   std::vector<std::unique_ptr<ChoiceWriter>> writers;
   size_t scores = 0;
-  for (const Field& field : prompt_fields(call.body["prompt"])) {
-    RawPrompt prompt = read_raw_prompt(call, field);
-    scores += prompt.tokens.size() * settings.request.prompt_logprobs.value_or(0);
+  const size_t choices = read_choice_count(call.body);
+  for (const Field& field : prompt_fields(call.body["prompt"], kMostCompletions / choices)) {
+    const RawPrompt prompt = read_raw_prompt(call, field);
+    scores += choices * prompt.tokens.size() * settings.request.prompt_logprobs.value_or(0);
     tasks.emplace_back(settings).request.prompt = prompt.tokens;
-    writers.push_back(std::make_unique<CompletionWriter>(call.model.engine.tokenizer(), std::move(prompt), options,
-                                                         settings.skip_control_tokens));
+    for (size_t choice = 0; choice < choices; ++choice) {
+      writers.push_back(std::make_unique<CompletionWriter>(call.model.engine.tokenizer(), prompt, options,
+                                                           settings.skip_control_tokens));
+    }
   }
   if (scores > kMostPromptScores) {
     throw RequestError("the prompts' tokens have {} alternatives to list, and the limit is {}", scores,
                        kMostPromptScores);
   }
-  deliver_choices(call, {.id_prefix = "cmpl-", .object = "text_completion", .chunk_object = "text_completion"},
-                  std::move(tasks), writers);
+  deliver_choices(call, {.id_prefix = "cmpl-", .object = "text_completion", .chunk_object = "text_completion"}, tasks,
+                  writers);
 }
 
 }  // namespace weir

@@ -1,0 +1,71 @@
+#include "server/chat_fields.h"
+
+namespace weir {
+namespace {
+
+// Some clients send an object under a name that others use for a plain value.
+Field member_or_self(const Field& field, std::initializer_list<std::string_view> names) {
+  return field && field.json().is_object() ? field.first_of(names) : field;
+}
+
+std::optional<bool> read_thinking_switch(const Field& body) {
+  for (const Field& field : {body["chat_template_kwargs"]["enable_thinking"], body["enable_thinking"]}) {
+    if (field) return field.boolean_or(false);
+  }
+  // Anthropic's, OpenAI's two, where the second is also OpenRouter's, and Ollama's.
+  for (const Field& field : {member_or_self(body["thinking"], {"type"}), body["reasoning_effort"],
+                             member_or_self(body["reasoning"], {"enabled", "effort"}), body["think"]}) {
+    if (field.is_string()) return !field.is("disabled") && !field.is("none") && !field.is("off");
+    if (field) return field.boolean_or(false);
+  }
+  return std::nullopt;
+}
+
+// Anthropic's, OpenRouter's, llama.cpp's, vLLM's and Qwen's. -1 is no budget.
+std::optional<int> read_thinking_budget(const Field& body) {
+  std::vector<Field> spellings;
+  if (const Field field = body["thinking"]; field && field.json().is_object())
+    spellings.push_back(field["budget_tokens"]);
+  if (const Field field = body["reasoning"]; field && field.json().is_object())
+    spellings.push_back(field["max_tokens"]);
+  spellings.push_back(body.first_of({"thinking_budget_tokens", "thinking_token_budget", "thinking_budget"}));
+  spellings.push_back(body["chat_template_kwargs"]["thinking_budget"]);
+  for (const Field& field : spellings) {
+    if (field && field.count(-1) >= 0) return field.count(0);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+ChatRequest read_chat_settings(const Field& body) {
+  ChatRequest chat{.thinking = read_thinking_switch(body)};
+  chat.constraints.thinking_budget = read_thinking_budget(body);
+  if (!chat.thinking && chat.constraints.thinking_budget > 0) chat.thinking = true;
+  if (const Field arguments = body["chat_template_kwargs"]) chat.conversation.template_arguments = arguments.object();
+  return chat;
+}
+
+void read_response_format(const Field& format, Constraints& constraints) {
+  if (!format) return;
+  const Field type = format["type"];
+  if (type.string() == "text") return;
+  if (!type.is("json_object") && !type.is("json_schema")) type.refuse_as_unsupported();
+  const Field schema = (format["json_schema"] ? format["json_schema"] : format)["schema"];
+  if (type.is("json_object") && !schema) {
+    constraints.response_format = ResponseFormat::json_object;
+  } else {
+    constraints.response_format = ResponseFormat::json_schema;
+    constraints.schema = to_wire(schema.object());
+  }
+}
+
+Json function_tool(const std::string& name, const std::string& description, Json parameters, bool strict) {
+  Json function = {{"name", name}};
+  if (!description.empty()) function["description"] = description;
+  if (!parameters.is_null()) function["parameters"] = std::move(parameters);
+  if (strict) function["strict"] = true;
+  return {{"type", "function"}, {"function", std::move(function)}};
+}
+
+}  // namespace weir

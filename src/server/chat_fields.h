@@ -1,0 +1,20 @@
+// The parts of a chat request that several protocols spell alike.
+#pragma once
+
+#include <string>
+
+#include "server/chat_request.h"
+#include "server/fields.h"
+
+namespace weir {
+
+// Reads `chat_template_kwargs`, and the switch and the budget for thinking in every spelling.
+ChatRequest read_chat_settings(const Field& body);
+
+// Reads {"type": "text" | "json_object" | "json_schema"}, whose `schema` may stand inside `json_schema`.
+void read_response_format(const Field& format, Constraints& constraints);
+
+// An element of Conversation::tools. `description` may be empty, and `parameters` null.
+Json function_tool(const std::string& name, const std::string& description, Json parameters, bool strict);
+
+}  // namespace weir

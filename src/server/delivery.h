@@ -1,0 +1,59 @@
+// Runs a request's tasks and hands their events to its protocol, which answers whole or as a stream.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "server/api_error.h"
+#include "server/generation.h"
+#include "server/routes.h"
+
+namespace weir {
+
+// One response in one protocol. deliver() calls begin(), then add() for each event, then finish().
+class Responder {
+ public:
+  // Reads the request's `stream`.
+  explicit Responder(const Call& call);
+  virtual ~Responder() = default;
+
+  // Throws, having sent nothing, if the tasks cannot start. A later failure ends the stream, and is then thrown too.
+  void deliver(std::vector<Task> tasks);
+
+ protected:
+  const Call& call() const { return call_; }
+  bool streamed() const { return streamed_; }
+
+  // These do nothing unless the response is streamed.
+  void send(std::string_view data);
+  void send_typed(const Json& event);  // the event is named after its `type`
+
+ private:
+  virtual void begin() = 0;
+  virtual void add(const GenerationEvent& event) = 0;
+  // Sends the last events of a stream, or the whole response.
+  virtual void finish() = 0;
+
+  // Breaks a stream's silence with an event that says nothing. A comment would not do: clients time out between events.
+  virtual void keep_alive() = 0;
+  // Sends the last events of a stream that has failed.
+  virtual void fail(const ApiError& error) = 0;
+
+  void relay(Generation& generation);
+  void postpone_ping();
+
+  const Call& call_;
+  const bool streamed_;
+  Generation::Deadline ping_at_;
+};
+
+// Adds one outcome's counts and times to another's.
+void accumulate(Outcome& total, const Outcome& outcome);
+
+// As in llama.cpp.
+Json timings_of(const Outcome& outcome);
+
+std::string random_id(std::string_view prefix);
+
+}  // namespace weir

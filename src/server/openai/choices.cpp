@@ -1,0 +1,132 @@
+#include "server/openai/choices.h"
+
+#include <algorithm>
+#include <ctime>
+#include <nlohmann/json.hpp>
+
+#include "server/delivery.h"
+
+namespace weir {
+namespace {
+
+constexpr int kMostChoices = 128;  // as OpenAI has it
+
+const char* finish_reason_of(const Outcome& outcome, const Ending& ending) {
+  if (outcome.reason == FinishReason::length) return "length";
+  return ending.calls > 0 ? "tool_calls" : "stop";
+}
+
+class ChoicesResponder final : public Responder {
+ public:
+  ChoicesResponder(const Call& request, const ResponseNames& names,
+                   const std::vector<std::unique_ptr<ChoiceWriter>>& writers)
+      : Responder(request),
+        writers_(writers),
+        choices_per_prompt_(read_choice_count(request.body)),
+        usage_chunk_(request.body["stream_options"]["include_usage"].boolean_or(false)),
+        envelope_({{"id", random_id(names.id_prefix)},
+                   {"object", streamed() ? names.chunk_object : names.object},
+                   {"created", std::time(nullptr)},
+                   {"model", request.model.name}}),
+        finish_reasons_(writers.size()) {}
+
+ private:
+  void begin() override {
+    for (size_t index = 0; streamed() && index < writers_.size(); ++index) {
+      if (writers_[index]->has_news()) send_choice(index, nullptr);
+    }
+  }
+
+  void add(const GenerationEvent& event) override {
+    writers_[event.task]->add(event);
+    if (event.outcome) record(event.task, *event.outcome, event.ending);
+    if (!streamed()) return;
+    if (event.outcome) {
+      send_choice(event.task, first_unfinished() == writers_.size() ? timings_of(total_) : Json());
+    } else if (writers_[event.task]->has_news() && !call().exchange.abandoned().stop_requested()) {
+      // A client that has left may have a long backlog, which is not worth a chunk a token.
+      send_choice(event.task, nullptr);
+    }
+  }
+
+  void finish() override {
+    if (streamed()) {
+      if (usage_chunk_) send(wrap(Json::array(), usage(), timings_of(total_)));
+      return send("[DONE]");
+    }
+    Json choices = Json::array();
+    for (size_t index = 0; index < writers_.size(); ++index) choices.push_back(take_choice(index));
+    call().exchange.respond({.body = wrap(std::move(choices), usage(), timings_of(total_))});
+  }
+
+  void keep_alive() override { send_choice(first_unfinished(), nullptr); }
+
+  void fail(const ApiError& error) override { send(to_wire(error.for_openai())); }
+
+  // A prompt counts once, however many choices it has.
+  void record(size_t index, const Outcome& outcome, const Ending& ending) {
+    finish_reasons_[index] = finish_reason_of(outcome, ending);
+    reasoning_tokens_ += ending.reasoning_tokens;
+    const Outcome reply_only{.generated_tokens = outcome.generated_tokens, .decode_seconds = outcome.decode_seconds};
+    accumulate(total_, index % choices_per_prompt_ == 0 ? outcome : reply_only);
+  }
+
+  Json usage() const {
+    return {{"prompt_tokens", total_.prompt_tokens},
+            {"completion_tokens", total_.generated_tokens},
+            {"total_tokens", total_.prompt_tokens + total_.generated_tokens},
+            {"prompt_tokens_details", {{"cached_tokens", total_.cached_tokens}}},
+            {"completion_tokens_details", {{"reasoning_tokens", reasoning_tokens_}}}};
+  }
+
+  Json take_choice(size_t index) {
+    Json choice = writers_[index]->take(streamed());
+    choice["index"] = index;
+    choice["finish_reason"] = finish_reasons_[index];
+    return choice;
+  }
+
+  void send_choice(size_t index, Json timings) {
+    send(wrap(Json::array({take_choice(index)}), nullptr, std::move(timings)));
+  }
+
+  std::string wrap(Json choices, Json counts, Json timings) const {
+    Json response = envelope_;
+    response["choices"] = std::move(choices);
+    if (!counts.is_null() || usage_chunk_) response["usage"] = std::move(counts);
+    if (!timings.is_null()) response["timings"] = std::move(timings);
+    return to_wire(response);
+  }
+
+  size_t first_unfinished() const {
+    return std::find(finish_reasons_.begin(), finish_reasons_.end(), Json()) - finish_reasons_.begin();
+  }
+
+  const std::vector<std::unique_ptr<ChoiceWriter>>& writers_;
+  const size_t choices_per_prompt_;
+  const bool usage_chunk_;
+  const Json envelope_;
+  std::vector<Json> finish_reasons_;  // null while a task runs
+  Outcome total_;
+  int reasoning_tokens_ = 0;
+};
+
+}  // namespace
+
+size_t read_choice_count(const Field& body) { return body["n"] ? body["n"].integer(1, kMostChoices) : 1; }
+
+void deliver_choices(const Call& call, const ResponseNames& names, const std::vector<Task>& tasks,
+                     const std::vector<std::unique_ptr<ChoiceWriter>>& writers) {
+  const size_t choices = read_choice_count(call.body);
+  std::vector<Task> runs;
+  runs.reserve(writers.size());
+  for (const Task& task : tasks) {
+    for (size_t choice = 0; choice < choices; ++choice) {
+      // With one seed, all would be alike.
+      if (std::optional<uint64_t>& seed = runs.emplace_back(task).request.sampling.seed) *seed += choice;
+    }
+  }
+  ChoicesResponder(call, names, writers).deliver(std::move(runs));
+}
+
+}  // namespace weir

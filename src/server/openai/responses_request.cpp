@@ -1,0 +1,112 @@
+#include "server/openai/responses_request.h"
+
+#include "server/api_error.h"
+#include "server/chat_fields.h"
+#include "server/message_list.h"
+#include "server/openai/tool_choice.h"
+
+namespace weir {
+namespace {
+
+void refuse_stored_state(const Field& body) {
+  for (const Field& field : {body["previous_response_id"], body["conversation"], body["prompt"]}) {
+    if (!field) continue;
+    throw ApiError(
+        400, fmt::format("weir stores nothing for {} to refer to; send the whole conversation in input", field.path()),
+        "unsupported_parameter", field.path());
+  }
+}
+
+// Nothing for a part that is not text.
+std::optional<std::string> text_of_input_part(const Field& part) {
+  const Field type = part["type"];
+  if (type.string() == "refusal") return part["refusal"].string();
+  for (const char* name : {"input_text", "output_text", "reasoning_text", "summary_text", "text"}) {
+    if (type.is(name)) return part["text"].string();
+  }
+  return std::nullopt;
+}
+
+std::string read_item_text(const Field& content) {
+  if (content.is_string()) return content.string();
+  std::string text;
+  for (const Field& part : content.elements()) {
+    const std::optional<std::string> paragraph = text_of_input_part(part);
+    if (!paragraph) part["type"].refuse_as_unsupported();
+    append_paragraph(text, *paragraph);
+  }
+  return text;
+}
+
+Json read_call_output(const Field& output) {
+  if (output.is_string()) return output.json();
+  Json parts = Json::array();
+  for (const Field& part : output.elements()) {
+    const std::optional<std::string> text = text_of_input_part(part);
+    parts.push_back(text ? text_part(*text) : unreadable_part(part["type"]));
+  }
+  return parts;
+}
+
+std::string read_reasoning_item(const Field& item) {
+  if (std::string text = read_item_text(item["content"]); !text.empty()) return text;
+  const std::string sealed = item["encrypted_content"].string_or("");
+  return sealed.starts_with(kThoughtSeal) ? sealed.substr(kThoughtSeal.size()) : read_item_text(item["summary"]);
+}
+
+void read_message_item(const Field& item, MessageList& messages) {
+  const Field role = item["role"];
+  if (role.string() == "assistant") return messages.add_answer(read_item_text(item["content"]));
+  if (!role.is("user") && !role.is("system") && !role.is("developer")) {
+    role.refuse(R"("user", "assistant", "system" or "developer")");
+  }
+  messages.add(role.string(), read_item_text(item["content"]));
+}
+
+void read_input_item(const Field& item, MessageList& messages, ResponseTools& tools) {
+  const std::string type = item["type"].string_or("message");
+  if (type == "message") {
+    read_message_item(item, messages);
+  } else if (type == "reasoning") {
+    messages.add_thought(read_reasoning_item(item));
+  } else if (type == "function_call" || type == "custom_tool_call") {
+    messages.add_call(
+        item["call_id"].string(), flat_tool_name(item["namespace"].string_or(""), item),
+        type == "function_call" ? Json(item["arguments"].string()) : custom_tool_arguments(item["input"].string()));
+  } else if (type == "function_call_output" || type == "custom_tool_call_output") {
+    messages.add_result(item["call_id"].string_or(""), read_call_output(item["output"]));
+  } else if (type == "additional_tools") {
+    tools.declare(item["tools"]);
+  } else {
+    item["type"].refuse_as_unsupported();
+  }
+}
+
+}  // namespace
+
+ResponsesRequest read_responses_request(const Field& body) {
+  refuse_stored_state(body);
+  refuse_unsupported(body, {{"background", "false"}, {"truncation", R"("disabled")"}});
+  ResponsesRequest request{.chat = read_chat_settings(body)};
+  request.tools.declare(body["tools"]);
+
+  MessageList messages;
+  const std::string instructions = body["instructions"].string_or("");
+  if (!instructions.empty()) messages.add("system", instructions);
+  const Field input = body["input"];
+  if (input.json().is_string()) {
+    messages.add("user", input.json());
+  } else {
+    if (!input.json().is_array() || input.json().empty()) input.refuse("a string or an array of at least one item");
+    for (const Field& item : input.elements()) read_input_item(item, messages, request.tools);
+  }
+
+  ChatRequest& chat = request.chat;
+  chat.conversation.messages = messages.take();
+  chat.conversation.tools = request.tools.functions();
+  read_openai_tool_choice(body, chat);
+  read_response_format(body["text"]["format"], chat.constraints);
+  return request;
+}
+
+}  // namespace weir

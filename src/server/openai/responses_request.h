@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string_view>
+
+#include "server/chat_request.h"
+#include "server/fields.h"
+#include "server/openai/responses_tools.h"
+
+namespace weir {
+
+// Some clients send back nothing of a thought but its `encrypted_content`. There weir puts this, and then the text.
+inline constexpr std::string_view kThoughtSeal = "weir:";
+
+struct ResponsesRequest {
+  ChatRequest chat;
+  ResponseTools tools;
+};
+
+ResponsesRequest read_responses_request(const Field& body);
+
+}  // namespace weir
