@@ -79,7 +79,7 @@ def test_streaming_helper_of_the_official_client(server):
 
 @pytest.mark.parametrize("stream", [False, True])
 def test_choices_are_those_of_successive_seeds_and_the_prompt_counts_once(server, stream):
-    options = HI | {"model": "any", "temperature": 5, "max_tokens": 8}
+    options = HI | {"model": "any", "temperature": 5, "top_p": 1, "max_tokens": 8}
     alone = [server.client.chat.completions.create(**options, seed=seed) for seed in (7, 8, 9)]
     texts = [reply.choices[0].message.content for reply in alone]
     if stream:
