@@ -1,5 +1,6 @@
 #include "base/utf8.h"
 
+#include <fmt/core.h>
 #include <utf8proc.h>
 
 #include <algorithm>
@@ -64,5 +65,8 @@ std::string replace_invalid_utf8(std::string_view bytes) {
     bytes.remove_prefix(invalid);
   }
 }
+
+// fmt 9 aborts on invalid UTF-8 here.
+std::string quote(std::string_view bytes) { return fmt::format("{:?}", replace_invalid_utf8(bytes)); }
 
 }  // namespace weir

@@ -10,14 +10,17 @@ function(weir_instruction_set name)
   set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS "${ARGN}" SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
 
+set(optimisation -O2)
 if(WEIR_SANITIZE)
+  set(optimisation -O1)
   target_compile_definitions(weir_compute PRIVATE WEIR_COMPACT_KERNELS)
 endif()
 
 weir_instruction_set(scalar -O1 -DWEIR_COMPACT_KERNELS)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  weir_instruction_set(avx2 -O2 -mavx2 -mfma -mf16c)
+  weir_instruction_set(avx2 ${optimisation} -mavx2 -mfma -mf16c)
   # GCC 12's own AVX-512 headers trip its warnings about uninitialised values.
-  weir_instruction_set(avx512 -O2 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mfma -mf16c
+  weir_instruction_set(avx512 ${optimisation}
+                       -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mfma -mf16c
                        $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized> $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 endif()

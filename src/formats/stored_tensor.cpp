@@ -36,7 +36,7 @@ void check_name(std::string_view name, const std::string& path) {
     throw LoadError("{}: a name of {} bytes exceeds the limit of {}", path, name.size(), kLongestName);
   // fmt 9 aborts when it escapes invalid UTF-8.
   if (std::any_of(name.begin(), name.end(), [](unsigned char byte) { return byte < ' ' || byte == 0x7F; }))
-    throw LoadError("{}: the name {:?} holds control characters", path, replace_invalid_utf8(name));
+    throw LoadError("{}: the name {} holds control characters", path, quote(name));
 }
 
 WeightData view_tensor(const StoredTensor& tensor, const std::shared_ptr<const MappedFile>& file, uint64_t start,

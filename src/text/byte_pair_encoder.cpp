@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "base/error.h"
+#include "base/utf8.h"
 #include "text/spelling.h"
 
 namespace weir {
@@ -63,7 +64,8 @@ void BytePairEncoder::index_merges(const Vocabulary& vocabulary, const Ids& ids)
     const auto id_of = [&](std::string_view spelling) {
       const auto found = ids.find(spelling);
       if (found != ids.end()) return found->second;
-      throw LoadError("{}: merge {} needs the token {:?}, which does not exist", vocabulary.source, rank, spelling);
+      throw LoadError("{}: merge {} needs the token {}, which does not exist", vocabulary.source, rank,
+                      quote(spelling));
     };
     const std::string_view left_part = vocabulary.merges[2 * rank];
     const std::string_view right_part = vocabulary.merges[2 * rank + 1];

@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "base/error.h"
+#include "base/utf8.h"
 #include "text/vocabulary.h"
 
 namespace weir {
@@ -21,7 +22,7 @@ TokenizerFamily gguf_family(const Metadata& metadata) {
   if (*model == "llama" && metadata.get<std::string>("general.architecture", "") == "gemma4") {
     return TokenizerFamily::gemma;
   }
-  if (*model != "gpt2") throw LoadError("{}: tokenizer model {:?} is not supported", metadata.source(), *model);
+  if (*model != "gpt2") throw LoadError("{}: tokenizer model {} is not supported", metadata.source(), quote(*model));
 
   if (metadata.get<bool>("tokenizer.ggml.add_space_prefix", false)) {
     throw LoadError("{}: tokenizer.ggml.add_space_prefix is not supported", metadata.source());
@@ -29,7 +30,7 @@ TokenizerFamily gguf_family(const Metadata& metadata) {
   const auto splitter = metadata.get<std::string>("tokenizer.ggml.pre");
   if (splitter == "qwen35") return TokenizerFamily::qwen;
   if (splitter == "smollm") return TokenizerFamily::smollm;
-  throw LoadError("{}: pre-tokenizer {:?} is not supported", metadata.source(), splitter);
+  throw LoadError("{}: pre-tokenizer {} is not supported", metadata.source(), quote(splitter));
 }
 
 TokenKind gguf_kind(const Metadata& metadata, int type) {

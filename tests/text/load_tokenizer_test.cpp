@@ -130,6 +130,10 @@ TEST(LoadTokenizer, OtherGgufTokenizersAreRefused) {
   expect_refusal("token_type", Metadata::Integers{1}, "token_type");
   expect_refusal("eos_token_id", int64_t{9999}, "eos_token_id");
   expect_refusal("merges", StringList{"ab"}, "not a pair");
+  expect_refusal("model", std::string("\xF0\n"), "\\n");
+  expect_refusal("pre", std::string("\xFF"), "pre-tokenizer");
+  expect_refusal("merges", StringList{"\xE2"}, "not a pair");
+  expect_refusal("merges", StringList{"\xE2 \xFF"}, "does not exist");
 }
 
 }  // namespace
