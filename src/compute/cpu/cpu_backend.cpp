@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/mapped_file.h"
 #include "compute/cpu/operations.h"
 #include "compute/cpu/panel_matrix.h"
 #include "compute/cpu/products.h"
@@ -11,7 +12,7 @@ namespace weir {
 namespace cpu {
 namespace {
 
-// An embedding table is read a row a token, so it stays where it lies.
+// An embedding table is read a row a token, so it stays where it lies, and is never resident for long.
 struct SourceTable final : Table {
   explicit SourceTable(const WeightData& data) : Table(data), source(data) {}
   WeightData source;
@@ -63,10 +64,13 @@ class CpuBackend final : public Backend {
     for (const int32_t token : tokens)
       if (token < 0 || token >= table.rows) throw Error("embed: there is no row {} among {}", token, table.rows);
     const WeightData& source = static_cast<const SourceTable&>(table).source;
+    const size_t stride = row_bytes(source.type, table.columns);
     Tensor x = workspace_.tensor(static_cast<int>(tokens.size()), table.columns);
     for_each_row(x, [&](int row) {
       const std::span<float> values(row_of(x, row), x.columns);
-      dequantise(source.type, source.matrices[0] + tokens[row] * row_bytes(source.type, x.columns), values);
+      const std::span stored(source.matrices[0] + tokens[row] * stride, stride);
+      dequantise(source.type, stored.data(), values);
+      if (source.mapped) release_mapped_pages(stored);
       kernels_.scale(values.data(), scale, nullptr, nullptr, x.columns, values.data());
     });
     return x;
