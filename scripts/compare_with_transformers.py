@@ -64,7 +64,9 @@ def main() -> int:
     print(f"{len(tokens)} tokens; transformers: perplexity {(-expected.mean()).exp():.3f}")
     for name, (_, scores) in runs.items():
         errors = (scores - expected).abs()
-        print(f"{name}: perplexity {(-scores.mean()).exp():.3f}, mean error {errors.mean():.4f}, most {errors.max():.4f}")
+        print(
+            f"{name}: perplexity {(-scores.mean()).exp():.3f}, mean error {errors.mean():.4f}, most {errors.max():.4f}"
+        )
     return int((runs["unquantised"][1] - expected).abs().max() > TOLERANCE)
 
 
