@@ -8,6 +8,7 @@ set(WEIR_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,und
 include(cmake/settings.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
+add_subdirectory(cmake/xgrammar)
 
 # Each layer uses only those before it.
 set(layers base compute formats text jinja chat state models engine server cli)

@@ -17,9 +17,10 @@ for group in "$@"; do
   case $group in
     build)
       wanted+=(ca-certificates cmake g++ make ninja-build pkgconf "$boost" libcli11-dev libedit-dev libfmt-dev libpcre2-dev
-        libspdlog-dev libssl-dev libutf8proc-dev nlohmann-json3-dev "libcurl4-openssl-dev|libcurl4-gnutls-dev")
+        libspdlog-dev libssl-dev libutf8proc-dev nlohmann-json3-dev python3-pip
+        "libcurl4-openssl-dev|libcurl4-gnutls-dev")
       ;;
-    test) wanted+=(libbenchmark-dev libgmock-dev libgtest-dev librapidcheck-dev libsimde-dev) ;;
+    test) wanted+=(ccache libbenchmark-dev libgmock-dev libgtest-dev librapidcheck-dev libsimde-dev) ;;
     python) wanted+=(ca-certificates python3-venv) ;;
     lint) wanted+=(clang-tidy shellcheck) ;;
     *)

@@ -1,6 +1,8 @@
 weir_layer(chat
   SOURCES chat_format.cpp declared_tools.cpp reply.cpp stop_matcher.cpp template_variables.cpp
     dialects/dialect.cpp dialects/gemma.cpp dialects/plain.cpp dialects/qwen.cpp
-    constraints.cpp
+    constraints.cpp constraints/call_grammar.cpp constraints/grammar.cpp constraints/grammar_writer.cpp
+    constraints/key_tracker.cpp constraints/lexicon.cpp constraints/pattern.cpp constraints/reply_mask.cpp
+    constraints/schema.cpp constraints/token_set.cpp
   PUBLIC weir_text nlohmann_json::nlohmann_json
-  PRIVATE weir_formats weir_jinja)
+  PRIVATE weir_formats weir_jinja xgrammar)

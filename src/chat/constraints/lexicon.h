@@ -1,0 +1,56 @@
+// What each token of a vocabulary is to its dialect.
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "chat/constraints/token_set.h"
+#include "chat/dialects/dialect.h"
+
+namespace weir {
+
+// Gemma's strings stand between two of these tokens. Grammars see the token as one byte, which lets a string's body be
+// a plain class of characters. The few ordinary tokens that hold this byte are hidden from them.
+inline constexpr std::string_view kQuoteToken = "<|\"|>";
+inline constexpr std::string_view kQuoteByte = "\x01";
+
+struct Lexicon {
+  struct Thoughts {
+    Token open;
+    Token close;
+    std::vector<Token> header;
+    std::vector<Token> before_close;
+    std::vector<Token> after_close;
+  };
+
+  struct Calls {
+    Token open;
+    Token close;
+    std::vector<Token> between;
+    std::optional<Token> await_result;
+    std::optional<Token> quote;
+  };
+
+  // The tokenizer must outlive it.
+  explicit Lexicon(const Tokenizer& model_tokenizer);
+
+  // Empty for a token that no grammar matches.
+  std::string_view grammar_bytes(Token token) const;
+
+  const Tokenizer& tokenizer;
+  const Dialect& dialect;
+  // Absent if the dialect has none, or the vocabulary lacks their tokens.
+  std::optional<Thoughts> thoughts;
+  std::optional<Calls> calls;
+
+  std::vector<std::string_view> markers;       // the spellings of all those tokens
+  std::vector<std::string_view> call_markers;  // those that would end a call or one of its strings
+  std::vector<Token> turn_ends;                // the stop tokens but await_result
+
+  TokenSet text;                     // all but markers, control tokens and padding
+  TokenSet punctuation;              // text with one of , } > = which end markers and arguments
+  std::vector<Token> continuations;  // text of one byte that continues a UTF-8 character
+};
+
+}  // namespace weir
