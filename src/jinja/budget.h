@@ -56,10 +56,12 @@ struct Metered {
   Metered(const Metered<Other>&) {}
 
   T* allocate(size_t count) {
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): containers allocate pointers too
     if (Budget* budget = Budget::current()) budget->allocate(count * sizeof(T));
     return std::allocator<T>().allocate(count);
   }
   void deallocate(T* data, size_t count) {
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): containers allocate pointers too
     if (Budget* budget = Budget::current()) budget->release(count * sizeof(T));
     std::allocator<T>().deallocate(data, count);
   }

@@ -54,7 +54,10 @@ bool has_form(const json& value, const json& form) {
   return true;
 }
 
-bool is_switched_off(const json& value) { return value.is_null() || value == false || value == 0 || value == ""; }
+bool is_switched_off(const json& value) {
+  return value.is_string() ? value.get_ref<const std::string&>().empty()
+                           : value.is_null() || value == false || value == 0;
+}
 
 [[noreturn]] void refuse_setting(const std::string& source, std::string_view name, const json& value) {
   throw LoadError("{}: {} {:.400} is not supported", source, name, value.dump(-1, ' ', true));

@@ -70,8 +70,9 @@ TEST_P(OperationTest, RotationTurnsOnlyItsPairs) {
   for (const int distance : {1, 9, 32}) {
     std::vector<double> expected(x.begin(), x.end());
     for (size_t head = 0; head < x.size() / kHead; ++head) {
+      const int position = places[head / 2].position;
       for (size_t i = 0; i < frequencies.size(); ++i) {
-        const double angle = static_cast<float>(places[head / 2].position) * frequencies[i];
+        const double angle = static_cast<float>(position) * frequencies[i];
         const size_t first = head * kHead + (distance == 1 ? 2 * i : i);
         expected[first] = x[first] * std::cos(angle) - x[first + distance] * std::sin(angle);
         expected[first + distance] = x[first + distance] * std::cos(angle) + x[first] * std::sin(angle);

@@ -1,5 +1,5 @@
-// AVX-512 with VNNI. scalar.cpp says what each operation means. The includer supplies the intrinsics: the
-// compiler's, or SIMDe's in the tests.
+// AVX-512 with VNNI. scalar.cpp says what each operation means. The includer supplies pin() and the intrinsics:
+// the compiler's, or SIMDe's in the tests.
 #pragma once
 
 #include <cstdint>
@@ -41,8 +41,6 @@ struct Avx512 {
   static Words accumulate(Words sums, Words codes, Words inputs) {
     return words(_mm512_dpbusd_epi32(raw(sums), raw(codes), raw(inputs)));
   }
-
-  static void pin(Words& value) { asm volatile("" : "+v"(value)); }
 };
 
 }  // namespace weir::cpu
