@@ -108,6 +108,19 @@ TEST_F(Snapshot, TransformsQwensSmallTensorsAndMapsTheRest) {
   EXPECT_TRUE(checkpoint.tensor("blk.1.ffn_gate_up_exps.weight", 2, 1, 2).mapped);
 }
 
+TEST_F(Snapshot, AsksQwenForDeltaNetSizesOnlyWhereItHasSuchALayer) {
+  const auto write_with_interval = [&](int interval) {
+    write(fmt::format(R"({{"model_type": "qwen3_5_text", "num_hidden_layers": 2, "tie_word_embeddings": true,
+                           "full_attention_interval": {}, "linear_num_value_heads": 0}})",
+                      interval),
+          {{"model.norm.weight", {}}});
+  };
+  write_with_interval(1);
+  EXPECT_FALSE(read().metadata.contains("qwen35.ssm.time_step_rank"));
+  write_with_interval(2);
+  EXPECT_THAT(load_error([&] { read(); }), testing::HasSubstr("linear_num_value_heads is 0"));
+}
+
 TEST_F(Snapshot, GivesGemmaItsDivisorsAndWidths) {
   write(R"({"model_type": "gemma4_text", "num_hidden_layers": 2, "num_kv_shared_layers": 1, "global_head_dim": 8,
             "intermediate_size": 3, "use_double_wide_mlp": true})",

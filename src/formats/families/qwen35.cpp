@@ -50,7 +50,6 @@ Translation translate_qwen35(const TextConfig& config, bool experts) {
       config.layers_of_type("linear_attention", layers, config.size("full_attention_interval", 4));
   const int64_t interval = std::find(recurrent.begin(), recurrent.end(), 0) - recurrent.begin() + 1;
   const int64_t head_size = config.size("head_dim", 256);
-  const int64_t value_heads = config.size("linear_num_value_heads", 32);
   const double rotated = static_cast<double>(head_size) * config.rope_fraction(rope, 0.25);
 
   Translation translation{
@@ -66,16 +65,19 @@ Translation translate_qwen35(const TextConfig& config, bool experts) {
                {"attention.value_length", head_size},
                {"attention.layer_norm_rms_epsilon", config.get("rms_norm_eps", 1e-6F)},
                {"rope.dimension_count", static_cast<int64_t>(rotated)},
-               {"rope.freq_base", config.rope_base(rope)},
-               {"ssm.conv_kernel", config.size("linear_conv_kernel_dim", 4)},
-               {"ssm.state_size", config.size("linear_key_head_dim", 128)},
-               {"ssm.group_count", config.size("linear_num_key_heads", 16)},
-               {"ssm.time_step_rank", value_heads},
-               {"ssm.inner_size", value_heads * config.size("linear_value_head_dim", 128)}},
+               {"rope.freq_base", config.rope_base(rope)}},
       .flags = {kGroupedValueHeads},
       .tied_output = config.tied_output(false),
       .tensors = qwen35_tensors(),
   };
+  if (std::find(recurrent.begin(), recurrent.end(), 1) != recurrent.end()) {
+    const int64_t value_heads = config.size("linear_num_value_heads", 32);
+    translation.keys.insert({{"ssm.conv_kernel", config.size("linear_conv_kernel_dim", 4)},
+                             {"ssm.state_size", config.size("linear_key_head_dim", 128)},
+                             {"ssm.group_count", config.size("linear_num_key_heads", 16)},
+                             {"ssm.time_step_rank", value_heads},
+                             {"ssm.inner_size", value_heads * config.size("linear_value_head_dim", 128)}});
+  }
   if (experts) {
     translation.keys.insert(
         {{"expert_count", config.size("num_experts", 256)},
