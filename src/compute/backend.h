@@ -121,6 +121,12 @@ class Backend {
   // The buffers have the same size.
   virtual void copy(const Buffer& from, Buffer& to) = 0;
 
+  // A buffer's contents as bytes, which only a back end with the same state_format() can use. The sizes are equal.
+  // Any thread may export a buffer that is no longer being written.
+  virtual void export_state(const Buffer& buffer, std::span<std::byte> bytes) const = 0;
+  virtual void import_state(std::span<const std::byte> bytes, Buffer& buffer) = 0;
+  virtual std::string state_format() const = 0;
+
   // -> [values.size() / columns, columns]
   virtual Tensor write(std::span<const float> values, int columns) = 0;
   // `values` has x.rows * x.columns elements.

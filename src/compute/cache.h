@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <span>
+#include <vector>
 
 #include "compute/tensor.h"
 
@@ -60,11 +61,18 @@ struct RecurrentLayout {
   bool operator==(const RecurrentLayout&) const = default;
 };
 
+// Receives the state after the first `rows` rows of a run.
+struct RecurrentFork {
+  int rows = 0;
+  Buffer* state = nullptr;
+};
+
 // Consecutive rows of one sequence. `before` is only read, so a step that is never committed changes nothing.
 struct RecurrentRun {
   int rows = 0;
   const Buffer* before = nullptr;
   Buffer* after = nullptr;
+  std::vector<RecurrentFork> forks;  // ascending, and short of the run's end
 };
 
 // One layer's recurrent state, for every sequence of a batch. The runs cover the batch's rows in order.

@@ -111,9 +111,11 @@ TEST_P(OperationTest, DeltaNetMatchesItsFormulaInAnyChunks) {
 TEST_P(OperationTest, DeltaNetRefusesStateThatDoesNotFit) {
   const DeltaNetCase test{{1, 1, 32, 32, 4}, false, 1};
   const auto whole = ops_->allocate(test.layout.bytes());
+  const auto other = ops_->allocate(test.layout.bytes());
   const auto small = ops_->allocate(test.layout.bytes() - 4);
-  for (const RecurrentRun& run : {RecurrentRun{1, nullptr, whole.get()}, RecurrentRun{1, whole.get(), whole.get()},
-                                  RecurrentRun{1, whole.get(), small.get()}})
+  for (const RecurrentRun& run :
+       {RecurrentRun{1, nullptr, whole.get()}, RecurrentRun{1, whole.get(), whole.get()},
+        RecurrentRun{1, whole.get(), small.get()}, RecurrentRun{1, whole.get(), other.get(), {{1, whole.get()}}}})
     EXPECT_THROW(test.step(*ops_, 0, run), Error);
 }
 

@@ -45,6 +45,19 @@ class CpuBackend final : public Backend {
     std::memcpy(contents<std::byte>(to), contents<std::byte>(from), from.bytes());
   }
 
+  void export_state(const Buffer& buffer, std::span<std::byte> bytes) const override {
+    if (buffer.bytes() != bytes.size()) throw Error("export_state: from {} bytes to {}", buffer.bytes(), bytes.size());
+    std::memcpy(bytes.data(), contents<std::byte>(buffer), bytes.size());
+  }
+
+  void import_state(std::span<const std::byte> bytes, Buffer& buffer) override {
+    if (buffer.bytes() != bytes.size()) throw Error("import_state: from {} bytes to {}", bytes.size(), buffer.bytes());
+    std::memcpy(contents<std::byte>(buffer), bytes.data(), bytes.size());
+  }
+
+  // Raise the number with any change to the layout of pages or of recurrent state.
+  std::string state_format() const override { return fmt::format("CPU 1 {}", kernels_.name); }
+
   Tensor write(std::span<const float> values, int columns) override {
     if (columns <= 0 || values.size() % columns != 0)
       throw Error("write: {} values do not make rows of {}", values.size(), columns);

@@ -26,6 +26,8 @@ class DeltaHead {
         layout_(state.layout),
         before_(contents<float>(*run.before, state.offset)),
         after_(contents<float>(*run.after, state.offset)),
+        forks_(run.forks),
+        offset_(state.offset),
         first_row_(first_row),
         rows_(run.rows),
         head_(head) {
@@ -42,13 +44,16 @@ class DeltaHead {
   }
 
   void run(float* scratch, const Tensor& output) const {
-    for (int start = 0; start < rows_; start += kStretchTokens)
-      run_stretch(start, std::min(kStretchTokens, rows_ - start), scratch, output);
-    save_history(value_channel_, layout_.value_size);
-    if (first_of_key_head_) {
-      save_history(query_channel_, layout_.key_size);
-      save_history(key_channel_, layout_.key_size);
+    int done = 0;
+    for (const RecurrentFork& fork : forks_) {
+      run_rows(done, fork.rows, scratch, output);
+      done = fork.rows;
+      auto* const state = contents<float>(*fork.state, offset_);
+      std::copy_n(after_ + matrix_offset(), layout_.key_size * layout_.value_size, state + matrix_offset());
+      save_history(done, state);
     }
+    run_rows(done, rows_, scratch, output);
+    save_history(rows_, after_);
   }
 
  private:
@@ -78,6 +83,15 @@ class DeltaHead {
     return std::exp(row_of(weights_.decay_rate, 0)[head_] * softplus);
   }
 
+  size_t matrix_offset() const {
+    return layout_.history_values() + static_cast<size_t>(head_) * layout_.key_size * layout_.value_size;
+  }
+
+  void run_rows(int first, int end, float* scratch, const Tensor& output) const {
+    for (int start = first; start < end; start += kStretchTokens)
+      run_stretch(start, std::min(kStretchTokens, end - start), scratch, output);
+  }
+
   void run_stretch(int start, int tokens, float* scratch, const Tensor& output) const {
     const size_t key_size = layout_.key_size;
     const size_t value_size = layout_.value_size;
@@ -94,7 +108,7 @@ class DeltaHead {
       strengths[token] = 1 / (1 + std::exp(-row_of(inputs_.strength, first_row_ + row)[head_]));
     }
 
-    const size_t matrix = layout_.history_values() + head_ * key_size * value_size;
+    const size_t matrix = matrix_offset();
     workspace_.kernels.delta_steps({tokens, layout_.key_size, layout_.value_size, queries, keys, decays, strengths,
                                     values, (start == 0 ? before_ : after_) + matrix, after_ + matrix});
 
@@ -106,10 +120,15 @@ class DeltaHead {
     }
   }
 
-  void save_history(int channel, int count) const {
+  // This head's part of the history after `rows` rows.
+  void save_history(int rows, float* state) const {
     for (int tap = 0; tap < layout_.taps - 1; ++tap) {
-      std::copy_n(mixed(rows_ + tap + 1 - layout_.taps) + channel, count,
-                  after_ + static_cast<size_t>(tap) * layout_.channels() + channel);
+      const float* const from = mixed(rows + tap + 1 - layout_.taps);
+      float* const to = state + static_cast<size_t>(tap) * layout_.channels();
+      std::copy_n(from + value_channel_, layout_.value_size, to + value_channel_);
+      if (!first_of_key_head_) continue;
+      std::copy_n(from + query_channel_, layout_.key_size, to + query_channel_);
+      std::copy_n(from + key_channel_, layout_.key_size, to + key_channel_);
     }
   }
 
@@ -119,6 +138,8 @@ class DeltaHead {
   const RecurrentLayout& layout_;
   const float* before_;
   float* after_;
+  std::span<const RecurrentFork> forks_;
+  size_t offset_;
   int first_row_;
   int rows_;
   int head_;
@@ -141,6 +162,16 @@ void require_weights(const RecurrentLayout& layout, const DeltaNetWeights& weigh
   require_norm("delta_net", weights.output_norm, layout.value_size);
 }
 
+void require_forks(const RecurrentRun& run, size_t bytes) {
+  int previous = 0;
+  for (const RecurrentFork& fork : run.forks) {
+    if (fork.rows <= previous || fork.rows >= run.rows || fork.state == nullptr || fork.state->bytes() < bytes)
+      throw Error("delta_net: a fork after {} of {} rows is out of order or lacks {} bytes", fork.rows, run.rows,
+                  bytes);
+    previous = fork.rows;
+  }
+}
+
 }  // namespace
 
 Tensor delta_net(Workspace& workspace, const DeltaNetInputs& inputs, const DeltaNetWeights& weights,
@@ -153,6 +184,7 @@ Tensor delta_net(Workspace& workspace, const DeltaNetInputs& inputs, const Delta
         std::min(run.before->bytes(), run.after->bytes()) < state.offset + layout.bytes())
       throw Error("delta_net: run {} needs rows, and two buffers of {} bytes", first_rows.size() - 1,
                   state.offset + layout.bytes());
+    require_forks(run, state.offset + layout.bytes());
     first_rows.push_back(first_rows.back() + run.rows);
   }
   const int rows = first_rows.back();
