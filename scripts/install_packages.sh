@@ -17,7 +17,7 @@ for group in "$@"; do
   case $group in
     build)
       wanted+=(ca-certificates cmake g++ make ninja-build pkgconf "$boost" libcli11-dev libedit-dev libfmt-dev libpcre2-dev
-        libspdlog-dev libssl-dev libutf8proc-dev nlohmann-json3-dev python3-pip
+        libspdlog-dev libssl-dev libutf8proc-dev libxxhash-dev nlohmann-json3-dev python3-pip
         "libcurl4-openssl-dev|libcurl4-gnutls-dev")
       ;;
     test) wanted+=(ccache libbenchmark-dev libgmock-dev libgtest-dev librapidcheck-dev libsimde-dev) ;;

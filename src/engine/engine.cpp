@@ -11,6 +11,7 @@
 #include "engine/memory_plan.h"
 #include "engine/sampler.h"
 #include "engine/scheduler.h"
+#include "engine/state_identity.h"
 #include "formats/checkpoint.h"
 #include "models/model.h"
 #include "text/load_tokenizer.h"
@@ -28,6 +29,9 @@ const EngineOptions& checked_options(const EngineOptions& options) {
   require("the number of parallel requests (-np)", options.parallel, 1, 1024);
   require("the chunk size (-ub)", options.chunk, 1, 1 << 16);
   require("the queue's length", options.queue, 0, 1 << 20);
+  require("the disk cache's size (--cache-disk)", options.cache_folder_mebibytes, 1, 1 << 30);
+  if (!options.cache_folder.empty() && options.cache_mebibytes == 0)
+    throw LoadError("{}: --cache-dir saves what is cached in memory, but --cache-ram is 0", options.model.string());
   return options;
 }
 
@@ -55,7 +59,8 @@ MemoryNeeds memory_needs(const Checkpoint& checkpoint, const ModelFacts& model, 
   MemoryNeeds needs{.source = checkpoint.source(),
                     .weight_bytes = model.weight_bytes,
                     .trained_context = model.trained_context,
-                    .workload = {.context = options.context, .sequences = options.parallel, .chunk = options.chunk}};
+                    .workload = {.context = options.context, .sequences = options.parallel, .chunk = options.chunk},
+                    .cache_mebibytes = options.cache_mebibytes};
   needs.working_bytes = model.activation_bytes_per_row * options.chunk + sizeof(float) * kLogitRows * model.vocabulary;
   if (options.weights) {
     constexpr int kWholeBlocks = 256;
@@ -84,6 +89,10 @@ void log_loaded(const EngineFacts& facts, const MemoryNeeds& needs, const Memory
   spdlog::info("memory: {} of weights, up to {} of state and {} for work, with {} available",
                format_memory(needs.weight_bytes), format_memory(plan.state_bytes), format_memory(needs.working_bytes),
                format_memory(available));
+  spdlog::info("cache: up to {} of snapshots{}", format_memory(plan.cache_bytes),
+               plan.spare_bytes == plan.cache_bytes ? ""
+                                                    : fmt::format(", of which {} is state that no request is using",
+                                                                  format_memory(plan.cache_bytes - plan.spare_bytes)));
 }
 
 }  // namespace
@@ -133,13 +142,22 @@ Engine::Parts::Parts(const EngineOptions& options)
            .threads = threads,
            .bytes_per_decoded_token = model->facts().bytes_per_decoded_token,
            .multiply_adds_per_prompt_token = model->facts().multiply_adds_per_prompt_token};
+  CacheOptions cache{.memory_bytes = plan.cache_bytes};
+  if (!options.cache_folder.empty()) {
+    cache.disk = DiskOptions{.folder = options.cache_folder,
+                             .limit_bytes = static_cast<size_t>(options.cache_folder_mebibytes) << 20,
+                             .identity = state_identity(checkpoint, *model, *backend)};
+  }
   scheduler = std::make_unique<Scheduler>(
       *backend, *model,
       SchedulerOptions{.workload = plan.workload,
                        .request_context = facts.context,
                        .queue = options.queue,
                        .stop_tokens = {tokenizer.stop_tokens().begin(), tokenizer.stop_tokens().end()},
-                       .suppressed_tokens = suppressed_tokens(checkpoint.metadata, shape.vocabulary)});
+                       .suppressed_tokens = suppressed_tokens(checkpoint.metadata, shape.vocabulary),
+                       .cache = cache,
+                       .spare_bytes = plan.spare_bytes,
+                       .log_misses = options.log_cache_misses});
   log_loaded(facts, needs, plan, available);
 }
 
@@ -155,5 +173,8 @@ void Engine::validate(const Request& request) const { parts_->scheduler->validat
 Ticket Engine::submit(Request request, Listener listener) {
   return parts_->scheduler->submit(std::move(request), std::move(listener));
 }
+
+void Engine::replay(Replay replay) { parts_->scheduler->replay(std::move(replay)); }
+void Engine::wait_until_idle() { parts_->scheduler->wait_until_idle(); }
 
 }  // namespace weir

@@ -25,6 +25,11 @@ struct EngineOptions {
   int parallel = 4;                   // requests that run at once
   int chunk = 512;                    // the most tokens in one step
   int queue = 1024;                   // requests that may wait besides
+  // For snapshots in memory: 0 keeps none, -1 takes all that fits, and the default fits the machine.
+  std::optional<int> cache_mebibytes;
+  std::filesystem::path cache_folder;  // keeps snapshots across restarts, or empty
+  int cache_folder_mebibytes = 16384;
+  bool log_cache_misses = false;
 };
 
 struct EngineFacts {
@@ -44,7 +49,7 @@ class Engine {
   explicit Engine(const EngineOptions& options);
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
-  // Cancels all requests, and returns after their on_finish.
+  // Cancels all requests, and returns after their on_finish, and once the cache folder is up to date.
   ~Engine();
 
   // Has the metadata and the chat template.
@@ -60,6 +65,11 @@ class Engine {
 
   // Throws ContextExceededError, QueueFullError, or RequestError for a bad value; the listener is then never called.
   Ticket submit(Request request, Listener listener);
+
+  // A request pre-empts it within one short step, and keeps what it has done. Throws as validate() does.
+  void replay(Replay replay);
+  // Returns when no request and no replay is left. Not for listeners.
+  void wait_until_idle();
 
  private:
   struct Parts;

@@ -10,6 +10,7 @@ namespace weir {
 Job::Job(Request request, Listener listener, std::span<const Token> stop_tokens)
     : tokens_(std::move(request.prompt)),
       prompt_length_(length()),
+      boundaries_(std::move(request.boundaries)),
       max_tokens_(request.max_tokens),
       stop_tokens_(request.ignore_eos ? std::span<const Token>() : stop_tokens),
       logprobs_(request.logprobs),
@@ -33,13 +34,23 @@ void Job::start() {
   }
 }
 
+void Job::resume(Sequence state) {
+  sequence = std::move(state);
+  has_state_ = true;
+  if (!cached_tokens_) cached_tokens_ = sequence.length();
+}
+
+Sequence Job::suspend() {
+  has_state_ = false;
+  return std::exchange(sequence, {});
+}
+
 Extension Job::extension(int most) {
   const int first = sequence.length();
   const int count = std::min(pending(), most);
-  const int first_wanted = is_scoring() ? static_cast<int>(prompt_scores_.size()) : length() - 1;
   return {.sequence = &sequence,
           .tokens = std::span(tokens_).subspan(first, count),
-          .wanted = std::clamp(first + count - first_wanted, 0, count)};
+          .wanted = std::clamp(first + count - first_wanted(), 0, count)};
 }
 
 void Job::consume(Logits& logits) {
@@ -111,6 +122,7 @@ void Job::finish() {
     listener_.on_finish({.reason = reason_.value_or(FinishReason::cancelled),
                          .error = error_,
                          .prompt_tokens = prompt_length_,
+                         .cached_tokens = cached_tokens_.value_or(0),
                          .generated_tokens = length() - prompt_length_,
                          .queue_seconds = Seconds(started - submitted_).count(),
                          .prefill_seconds = Seconds(first_token - started).count(),

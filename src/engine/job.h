@@ -12,6 +12,7 @@
 
 #include "engine/logits.h"
 #include "engine/request.h"
+#include "engine/reuse.h"
 #include "engine/sampler.h"
 #include "state/sequence.h"
 #include "state/state_pool.h"
@@ -30,9 +31,21 @@ class Job {
   int length() const { return static_cast<int>(tokens_.size()); }
   // The tokens that the model has yet to see.
   int pending() const;
+  // The prompt, then the reply so far.
+  std::span<const Token> tokens() const { return tokens_; }
+  // Those before the first one whose logits are still wanted.
+  std::span<const Token> reusable_tokens() const { return tokens().first(first_wanted()); }
+  std::span<const int> boundaries() const { return boundaries_; }
+  bool is_scoring() const { return prompt_logprobs_ && std::ssize(prompt_scores_) < prompt_length_ - 1; }
+  bool is_decoding() const { return first_token_ && pending() == 1; }
+  bool has_failed() const { return reason_ == FinishReason::error; }
 
   // Call it whenever the job is admitted. One that needs nothing from the model is then over.
   void start();
+  // An admitted job takes steps once it has resumed, and until it is suspended.
+  bool has_state() const { return has_state_; }
+  void resume(Sequence state);
+  Sequence suspend();
   // The next tokens to feed, at most `most`.
   Extension extension(int most);
   // Takes the logits of each wanted row in turn, and may change them. A failure ends the job.
@@ -43,17 +56,21 @@ class Job {
   void finish();
 
   Sequence sequence;
+  SnapshotPlan snapshots;
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  bool is_scoring() const { return prompt_logprobs_ && std::ssize(prompt_scores_) < prompt_length_ - 1; }
+  int first_wanted() const { return is_scoring() ? static_cast<int>(prompt_scores_.size()) : length() - 1; }
   void end_prompt_if_scored();
   void generate(Logits& logits);
   Token choose(Logits& logits);
 
   std::vector<Token> tokens_;  // the prompt, then the reply
   int prompt_length_;
+  std::vector<int> boundaries_;
+  std::optional<int> cached_tokens_;
+  bool has_state_ = false;
   int max_tokens_;
   std::span<const Token> stop_tokens_;
   std::optional<int> logprobs_;

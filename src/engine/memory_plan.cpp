@@ -9,6 +9,8 @@ namespace {
 
 // Unless the user names a context, repacking must leave room for this one.
 constexpr int kUsefulContext = 4096;
+// Unless a full context takes more.
+constexpr size_t kLargestDefaultCache = size_t{8} << 30;
 
 size_t state_bytes_at(const StateSpec& spec, Workload workload, int context) {
   workload.context = context;
@@ -26,6 +28,20 @@ int largest_context(const StateSpec& spec, const Workload& workload, int least, 
     }
   }
   return least;
+}
+
+// `room` is for all state, and at least plan.state_bytes.
+void plan_cache(const MemoryNeeds& needs, size_t room, MemoryPlan& plan) {
+  if (!needs.cache_mebibytes) {
+    plan.cache_bytes = std::min(room / (plan.repack ? 2 : 4), std::max(kLargestDefaultCache, plan.state_bytes));
+  } else {
+    plan.cache_bytes = *needs.cache_mebibytes < 0 ? room : static_cast<size_t>(*needs.cache_mebibytes) << 20;
+  }
+  if (plan.cache_bytes > room) {
+    throw LoadError("{}: --cache-ram asks for {}, but only {} can be used beside the model", needs.source,
+                    format_memory(plan.cache_bytes), format_memory(room));
+  }
+  plan.spare_bytes = std::min(plan.cache_bytes, room - plan.state_bytes);
 }
 
 }  // namespace
@@ -56,6 +72,7 @@ MemoryPlan plan_memory(const MemoryNeeds& needs, const StateSpec& spec, size_t a
     plan.workload.context = largest_context(spec, needs.workload, least, needs.trained_context, room);
   }
   plan.state_bytes = spec.bytes_for(plan.workload);
+  plan_cache(needs, budget - fixed_bytes, plan);
   return plan;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 
 #include "state/state_spec.h"
@@ -14,13 +15,17 @@ struct MemoryNeeds {
   bool can_stay_mapped = true;  // false for weights that are quantised at load
   size_t working_bytes = 0;     // activations and logits
   int trained_context = 0;
-  Workload workload;  // a context of 0 asks for the largest that fits
+  Workload workload;                   // a context of 0 asks for the largest that fits
+  std::optional<int> cache_mebibytes;  // as in EngineOptions
 };
 
 struct MemoryPlan {
   bool repack = true;
   Workload workload;
   size_t state_bytes = 0;  // when the context is full
+  // The most that snapshots hold. Beyond `spare_bytes` they borrow what the requests leave of `state_bytes`.
+  size_t cache_bytes = 0;
+  size_t spare_bytes = 0;
 };
 
 // Throws LoadError if it cannot fit.

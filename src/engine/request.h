@@ -43,6 +43,15 @@ struct Request {
   // If set, generated tokens or prompt tokens are scored, each with this many of the likeliest tokens (may be 0).
   std::optional<int> logprobs;
   std::optional<int> prompt_logprobs;
+  // A few positions in the prompt from which later prompts may well go on differently. The cache keeps their state.
+  std::vector<int> boundaries;
+};
+
+// The start of a prompt that is expected, to be computed while there is nothing else to do.
+struct Replay {
+  std::vector<Token> tokens;
+  // The prompt and the reply that it takes the place of. Where they differ from it, their state is evicted first.
+  std::vector<Token> supersedes;
 };
 
 struct TokenLogprob {

@@ -8,12 +8,23 @@
 #include <utility>
 
 namespace weir {
+namespace {
+
+constexpr size_t kMostReplays = 16;
+
+}  // namespace
 
 Scheduler::Scheduler(Backend& backend, const Model& model, SchedulerOptions options)
     : backend_(backend),
       model_(model),
       options_(std::move(options)),
-      pool_(backend, model.state_spec(), model.state_spec().bytes_for(options_.workload)),
+      pool_(backend, model.state_spec(), model.state_spec().bytes_for(options_.workload) + options_.spare_bytes),
+      cache_(backend, pool_, options_.cache,
+             [this] {
+               const std::lock_guard lock(mutex_);
+               saved_ = true;
+               wake_.notify_one();
+             }),
       logits_(model.facts().vocabulary),
       thread_([this] { run(); }) {}
 
@@ -59,28 +70,65 @@ Ticket Scheduler::submit(Request request, Listener listener) {
     throw QueueFullError("the queue is full: {} requests are running or waiting", unfinished_);
   }
   ++unfinished_;
+  idle_ = false;
   submitted_.splice(submitted_.end(), jobs);
   wake_.notify_one();
   return ticket;
 }
 
+void Scheduler::replay(Replay replay) {
+  validate({.prompt = replay.tokens});
+  const std::lock_guard lock(mutex_);
+  submitted_replays_.push_back(std::move(replay));
+  idle_ = false;
+  wake_.notify_one();
+}
+
+void Scheduler::wait_until_idle() {
+  std::unique_lock lock(mutex_);
+  became_idle_.wait(lock, [this] { return idle_; });
+}
+
 void Scheduler::run() {
   while (collect_submissions()) {
     retire(waiting_, false);
-    preempt();
-    admit();
-    step();
-    retire(running_, false);
+    if (running_.empty() && waiting_.empty()) {
+      step_replay();
+    } else {
+      pause_replay();
+      preempt();
+      admit();
+      step();
+      retire(running_, false);
+    }
+    cache_.save_next();
   }
+  pause_replay();
   retire(running_, true);
   retire(waiting_, true);
+  cache_.save_all();
 }
 
 bool Scheduler::collect_submissions() {
   std::unique_lock lock(mutex_);
-  wake_.wait(lock, [this] { return stopping_ || unfinished_ > 0; });
+  const auto has_work = [this] { return unfinished_ > 0 || !submitted_replays_.empty() || !replays_.empty(); };
+  idle_ = !has_work();
+  if (idle_) became_idle_.notify_all();
+  wake_.wait(lock, [&] { return stopping_ || saved_ || has_work(); });
+  saved_ = false;
   waiting_.splice(waiting_.end(), submitted_);
-  return !stopping_;
+  std::vector<Replay> replays = std::exchange(submitted_replays_, {});
+  const bool goes_on = !stopping_;
+  lock.unlock();
+
+  for (Replay& replay : replays) {
+    if (!cache_.can_hold(static_cast<int>(replay.tokens.size()))) continue;
+    pause_replay();
+    cache_.supersede(replay.supersedes, replay.tokens);
+    replays_.push_back(std::move(replay.tokens));
+    if (replays_.size() > kMostReplays) replays_.pop_front();
+  }
+  return goes_on;
 }
 
 void Scheduler::retire(Jobs& jobs, bool all) {
@@ -108,8 +156,8 @@ int Scheduler::running_tokens() const {
 
 void Scheduler::preempt() {
   while (running_tokens() > options_.workload.context) {
-    spdlog::info("the context of {} tokens is full: a request of {} tokens waits, and will be recomputed",
-                 options_.workload.context, running_.back().length());
+    spdlog::info("the context of {} tokens is full: a request of {} tokens waits for room", options_.workload.context,
+                 running_.back().length());
     release(running_.back());
     waiting_.splice(waiting_.begin(), running_, std::prev(running_.end()));
   }
@@ -121,35 +169,106 @@ void Scheduler::admit() {
     running_.splice(running_.end(), waiting_, waiting_.begin());
     running_.back().start();
   }
+  for (Job& job : running_) {
+    try {
+      if (!job.is_over() && !job.has_state() && !follows_another(job)) resume(job);
+    } catch (...) {
+      job.fail(std::current_exception());
+    }
+  }
 }
 
-void Scheduler::release(Job& job) { job.sequence = {}; }
+bool Scheduler::follows_another(const Job& job) {
+  const std::span<const Token> tokens = job.reusable_tokens();
+  Job* leader = nullptr;
+  int shared = cache_.available(tokens) + kShortestBranch - 1;
+  for (Job& other : running_) {
+    if (!other.has_state() || other.is_over()) continue;
+    const int length = static_cast<int>(common_length(tokens, other.tokens()));
+    if (length <= std::max(shared, other.sequence.length())) continue;
+    leader = &other;
+    shared = length;
+  }
+  if (leader == nullptr || !cache_.can_hold(shared)) return false;
+  leader->snapshots[shared] = SnapshotRole::branch;
+  return true;
+}
+
+void Scheduler::resume(Job& job) {
+  Resumption found = cache_.resume_request(job.reusable_tokens(), job.boundaries());
+  job.snapshots = plan_snapshots(found, job.length(), job.boundaries());
+  std::erase_if(job.snapshots, [&](const auto& planned) { return !cache_.can_hold(planned.first); });
+  if (options_.log_misses && cache_.can_hold(kShortestSnapshot)) {
+    std::string cause = explain_miss(found);
+    if (job.is_scoring()) cause = "scoring needs the logits of every token";
+    if (!cache_.can_hold(job.length()) && job.length() >= kShortestSnapshot) cause = "its state exceeds --cache-ram";
+    if (!cause.empty())
+      spdlog::info("cache miss: {} tokens resume at {}: {}", job.length(), found.sequence.length(), cause);
+  }
+  job.resume(std::move(found.sequence));
+}
+
+void Scheduler::release(Job& job) {
+  Sequence sequence = job.suspend();
+  if (!job.has_failed()) cache_.keep(job.tokens(), std::move(sequence), SnapshotRole::boundary);
+}
+
+std::vector<std::pair<Job*, Extension>> Scheduler::plan_step() {
+  std::vector<Job*> jobs;
+  int streams = 0;
+  for (Job& job : running_) {
+    if (job.is_over() || !job.has_state()) continue;
+    jobs.push_back(&job);
+    streams += job.is_decoding() ? 1 : 0;
+  }
+  // The shortest first, so that what they leave of their share goes to the others.
+  std::stable_sort(jobs.begin(), jobs.end(), [](const Job* a, const Job* b) { return a->pending() < b->pending(); });
+
+  std::vector<std::pair<Job*, Extension>> planned;
+  int room = streams > 0 ? std::min(options_.workload.chunk, streams + kRowsBesideStreams) : options_.workload.chunk;
+  for (Job* job : jobs) {
+    if (room == 0) break;
+    Extension extension = job->extension(std::max(1, room / static_cast<int>(jobs.size() - planned.size())));
+    const int first = job->sequence.length();
+    const int count = static_cast<int>(extension.tokens.size());
+    for (const auto& [length, role] : job->snapshots)
+      if (length > first && length <= first + count) extension.forks.push_back(length);
+    planned.emplace_back(job, std::move(extension));
+    room -= count;
+  }
+  return planned;
+}
+
+Step Scheduler::reserve(std::span<Extension> extensions) {
+  if (!cache_.make_room([&] { return pool_.fits(extensions); })) {
+    for (Extension& extension : extensions) extension.forks.clear();
+  }
+  return pool_.reserve(extensions);
+}
 
 void Scheduler::step() {
   std::vector<Job*> jobs;
-  for (Job& job : running_) {
-    if (!job.is_over()) jobs.push_back(&job);
-  }
-  std::stable_partition(jobs.begin(), jobs.end(), [](const Job* job) { return job->pending() == 1; });
-
   std::vector<Extension> extensions;
   std::vector<Job*> owners;
-  int room = options_.workload.chunk;
-  for (Job* job : jobs) {
-    if (room == 0) break;
-    const Extension& extension = extensions.emplace_back(job->extension(room));
+  for (auto& [job, extension] : plan_step()) {
+    jobs.push_back(job);
     owners.insert(owners.end(), extension.wanted, job);
-    room -= static_cast<int>(extension.tokens.size());
+    extensions.push_back(std::move(extension));
   }
   if (extensions.empty()) return;
 
   try {
-    Step reserved = pool_.reserve(extensions);
+    Step reserved = reserve(extensions);
     const Tensor hidden = model_.forward(reserved.batch());
-    reserved.commit();
+    std::vector<Sequence> forks = reserved.commit();
+    auto fork = forks.begin();
+    for (size_t index = 0; index < jobs.size(); ++index) {
+      for (const int length : extensions[index].forks)
+        cache_.keep(jobs[index]->tokens(), std::move(*fork++), jobs[index]->snapshots.at(length));
+    }
     deliver_logits(hidden, owners);
   } catch (...) {
-    for (size_t index = 0; index < extensions.size(); ++index) jobs[index]->fail(std::current_exception());
+    for (Job* job : jobs) job->fail(std::current_exception());
   }
 }
 
@@ -165,6 +284,33 @@ void Scheduler::deliver_logits(const Tensor& hidden, const std::vector<Job*>& ow
       slice_owners[row]->consume(logits_);
     }
   }
+}
+
+void Scheduler::step_replay() {
+  if (replays_.empty()) return;
+  const std::span<const Token> tokens = replays_.back();
+  try {
+    if (!replayed_) replayed_ = cache_.resume(tokens).sequence;
+    const int first = replayed_->length();
+    const int count = std::min({kReplayRows, options_.workload.chunk, static_cast<int>(tokens.size()) - first});
+    if (count > 0) {
+      Extension extension{&*replayed_, tokens.subspan(first, count)};
+      Step reserved = reserve({&extension, 1});
+      model_.forward(reserved.batch());
+      reserved.commit();
+    }
+    if (replayed_->length() < std::ssize(tokens)) return;
+    cache_.keep(tokens, std::move(*replayed_), SnapshotRole::boundary);
+  } catch (const std::exception& error) {
+    spdlog::warn("could not prepare the next turn: {}", error.what());
+  }
+  replayed_.reset();
+  replays_.pop_back();
+}
+
+void Scheduler::pause_replay() {
+  if (replayed_) cache_.keep(replays_.back(), std::move(*replayed_), SnapshotRole::passing);
+  replayed_.reset();
 }
 
 }  // namespace weir

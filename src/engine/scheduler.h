@@ -3,13 +3,18 @@
 // - The running jobs' tokens never add up to more than the pool's, and the pool is sized for that, so no step is
 //   refused. A job is admitted when it fits. When replies outgrow the pool, the youngest job gives up its state and
 //   waits at the head of the queue; the oldest always fits alone, so every job ends.
-// - A step holds a token of each job that is decoding, and fills up with prompts, the oldest first.
-// - A job gets its state in admit() and gives it up in release(), and nowhere else.
+// - Snapshots share the pool, and are evicted when a step needs their room.
+// - A step holds a token of each job that is decoding. Prompts share the rest evenly, and little of it while anything
+//   decodes.
+// - A job gets its state in resume() and gives it to the cache in release(), and nowhere else.
+// - Replays run only while there is no job, in short steps.
 #pragma once
 
 #include <condition_variable>
+#include <deque>
 #include <list>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <vector>
 
@@ -17,6 +22,7 @@
 #include "engine/logits.h"
 #include "engine/request.h"
 #include "models/model.h"
+#include "state/state_cache.h"
 #include "state/state_pool.h"
 
 namespace weir {
@@ -24,12 +30,19 @@ namespace weir {
 // The most rows of logits that exist at once.
 inline constexpr int kLogitRows = 32;
 
+// The most prompt tokens in a step that someone is waiting for: a stream, or a request that a replay is in the way of.
+inline constexpr int kRowsBesideStreams = 64;
+inline constexpr int kReplayRows = 32;
+
 struct SchedulerOptions {
   Workload workload;
   int request_context = 0;  // the most tokens of one request; at most workload.context
   int queue = 0;
   std::vector<Token> stop_tokens;
   std::vector<Token> suppressed_tokens;  // within the model's vocabulary
+  CacheOptions cache;
+  size_t spare_bytes = 0;  // of the pool, beyond what the workload needs
+  bool log_misses = false;
 };
 
 // The public methods are Engine's.
@@ -42,6 +55,8 @@ class Scheduler {
 
   void validate(const Request& request) const;
   Ticket submit(Request request, Listener listener);
+  void replay(Replay replay);
+  void wait_until_idle();
 
  private:
   using Jobs = std::list<Job>;  // a job keeps its address as it moves from list to list
@@ -53,26 +68,42 @@ class Scheduler {
   int running_tokens() const;
   void preempt();
   void admit();
-  static void release(Job& job);
+  // Whether another job is on its way to a prefix that this one shares. That job is asked to keep a snapshot there.
+  bool follows_another(const Job& job);
+  void resume(Job& job);
+  void release(Job& job);
+  // The jobs of the next step, and what each adds.
+  std::vector<std::pair<Job*, Extension>> plan_step();
+  Step reserve(std::span<Extension> extensions);
   void step();
   // Row i of `hidden` belongs to owners[i].
   void deliver_logits(const Tensor& hidden, const std::vector<Job*>& owners);
+  void step_replay();
+  // Hands what the newest replay has computed to the cache.
+  void pause_replay();
 
   Backend& backend_;
   const Model& model_;
   const SchedulerOptions options_;
 
+  std::mutex mutex_;  // guards the next six
+  Jobs submitted_;
+  std::vector<Replay> submitted_replays_;
+  int unfinished_ = 0;
+  bool saved_ = false;  // the disk is free for another snapshot
+  bool idle_ = true;
+  bool stopping_ = false;
+  std::condition_variable wake_;
+  std::condition_variable became_idle_;
+
   // The thread's own. Both lists are in the order of submission, and the running jobs are the older ones.
   StatePool pool_;
+  StateCache cache_;
   Logits logits_;
   Jobs running_;
   Jobs waiting_;
-
-  std::mutex mutex_;  // guards the next three
-  Jobs submitted_;
-  int unfinished_ = 0;
-  bool stopping_ = false;
-  std::condition_variable wake_;
+  std::deque<std::vector<Token>> replays_;  // the newest, which runs first, is the last
+  std::optional<Sequence> replayed_;        // of the newest, while it runs
 
   std::thread thread_;
 };

@@ -1,3 +1,5 @@
 weir_layer(state
-  SOURCES batch.cpp buffer_pool.cpp state_pool.cpp state_spec.cpp
-  PUBLIC weir_compute)
+  SOURCES batch.cpp buffer_pool.cpp digest.cpp disk_store.cpp prefix_tree.cpp state_cache.cpp state_files.cpp
+          state_pool.cpp state_spec.cpp
+  PUBLIC weir_compute
+  PRIVATE PkgConfig::xxhash spdlog::spdlog)

@@ -42,14 +42,36 @@ void check_form(const RecurrentState& state, const RecurrentGroup& group) {
   }
 }
 
-// Forks may read the same buffer. One that is written serves nothing else.
-void check_written_once(const RecurrentState& state, const std::vector<RecurrentState>& states) {
-  for (const RecurrentState& other : states) {
-    if (state.after == other.before || (state.after == other.after && &state != &other)) {
-      throw Error("recurrent state of sequence {} is a duplicate: it writes a buffer that sequence {} uses",
-                  state.sequence, other.sequence);
+void check_forks(const RecurrentState& state, const RecurrentGroup& group, int rows) {
+  int previous = 0;
+  for (const RecurrentFork& fork : state.forks) {
+    if (fork.state == nullptr) throw Error("recurrent state of sequence {} is missing a buffer", state.sequence);
+    if (fork.state->bytes() != group.bytes) {
+      throw Error("recurrent state of sequence {} is malformed: a fork has {} bytes, expected {}", state.sequence,
+                  fork.state->bytes(), group.bytes);
     }
+    if (fork.rows <= previous || fork.rows >= rows)
+      throw Error("recurrent state is out of range: sequence {} forks after {} of {} rows", state.sequence, fork.rows,
+                  rows);
+    previous = fork.rows;
   }
+}
+
+// Sequences may read the same buffer. One that is written serves nothing else.
+void check_written_once(const RecurrentState& state, const std::vector<RecurrentState>& states) {
+  const auto check = [&](const Buffer* written) {
+    int uses = 0;
+    for (const RecurrentState& other : states) {
+      uses += (other.before == written ? 1 : 0) + (other.after == written ? 1 : 0);
+      for (const RecurrentFork& fork : other.forks) uses += fork.state == written ? 1 : 0;
+    }
+    if (uses > 1) {
+      throw Error("recurrent state of sequence {} is a duplicate: it writes a buffer that has {} uses", state.sequence,
+                  uses);
+    }
+  };
+  check(state.after);
+  for (const RecurrentFork& fork : state.forks) check(fork.state);
 }
 
 bool holds_pages(const PageTable& table, const Extent& extent, const PageGroup& group) {
@@ -100,8 +122,9 @@ std::vector<RecurrentRun> Batch::recurrent(const StateSpec& spec, const Recurren
     RecurrentRun& run = runs.at(state.sequence);
     if (run.rows > 0) throw Error("recurrent state of sequence {} is a duplicate: it is given twice", state.sequence);
     check_form(state, groups.at(slot.group));
+    check_forks(state, groups.at(slot.group), extents[state.sequence].rows);
     check_written_once(state, recurrent_states);
-    run = {extents[state.sequence].rows, state.before, state.after};
+    run = {extents[state.sequence].rows, state.before, state.after, state.forks};
   }
   for (size_t sequence = 0; sequence < runs.size(); ++sequence)
     if (runs[sequence].rows == 0) throw Error("recurrent state of sequence {} is missing", sequence);

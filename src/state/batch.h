@@ -20,6 +20,7 @@ struct RecurrentState {
   RecurrentLayout layout;
   const Buffer* before = nullptr;
   Buffer* after = nullptr;
+  std::vector<RecurrentFork> forks;
 };
 
 struct Batch {

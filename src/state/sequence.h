@@ -2,6 +2,8 @@
 // shares every buffer, takes nothing from the pool, and neither side can change the other.
 #pragma once
 
+#include <algorithm>
+#include <iterator>
 #include <memory>
 #include <vector>
 
@@ -15,6 +17,17 @@ class BufferPool;
 class Sequence {
  public:
   int length() const { return origin_ ? length_ : 0; }
+
+  // In the order of StateSpec::parts().
+  std::vector<const Buffer*> buffers() const {
+    std::vector<const Buffer*> buffers;
+    const auto add = [&](const std::vector<std::shared_ptr<Buffer>>& held) {
+      std::transform(held.begin(), held.end(), std::back_inserter(buffers), [](const auto& one) { return one.get(); });
+    };
+    for (const Pages& pages : pages_) add(pages.held);
+    add(recurrent_);
+    return buffers;
+  }
 
  private:
   friend class StatePool;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "base/arithmetic.h"
 #include "base/error.h"
@@ -48,10 +49,16 @@ void Step::add_to_batch(Change& change, const Extension& extension, const StateS
                                        .layout = spec.recurrent_groups()[group].layout,
                                        .before = change.recurrent_before[group].get(),
                                        .after = change.next.recurrent_[group].get()});
+    for (const Sequence& fork : change.forks) {
+      if (fork.length_ == end) break;  // it shares the sequence's own buffer
+      batch_.recurrent_states.back().forks.push_back(
+          {fork.length_ - extension.sequence->length(), fork.recurrent_[group].get()});
+    }
   }
+  for (Sequence& fork : change.forks) forks_.push_back(std::move(fork));
 }
 
-void Step::commit() noexcept {
+std::vector<Sequence> Step::commit() noexcept {
   for (Change& change : changes_) {
     for (size_t group = 0; group < page_groups_.size(); ++group) {
       Sequence::Pages& pages = change.next.pages_[group];
@@ -63,6 +70,7 @@ void Step::commit() noexcept {
   }
   changes_.clear();
   batch_ = {};
+  return std::exchange(forks_, {});
 }
 
 StatePool::StatePool(Backend& backend, StateSpec spec, size_t limit_bytes)
@@ -91,6 +99,62 @@ Step StatePool::reserve(std::span<const Extension> extensions) {
   return step;
 }
 
+std::optional<Sequence> StatePool::prefix(const Sequence& sequence, int length) const {
+  if (length == sequence.length()) return sequence;
+  if (length <= 0 || length > sequence.length() || !sequence.recurrent_.empty()) return std::nullopt;
+  for (size_t group = 0; group < sequence.pages_.size(); ++group)
+    if (spec_.page_groups()[group].first_page(length) < sequence.pages_[group].first) return std::nullopt;
+  return cut_pages(sequence, length);
+}
+
+Sequence StatePool::cut_pages(const Sequence& sequence, int length) const {
+  Sequence cut;
+  cut.length_ = length;
+  cut.origin_ = sequence.origin_;
+  cut.pages_.resize(sequence.pages_.size());
+  for (size_t group = 0; group < sequence.pages_.size(); ++group) {
+    const Sequence::Pages& all = sequence.pages_[group];
+    Sequence::Pages& pages = cut.pages_[group];
+    pages.first = spec_.page_groups()[group].first_page(length);
+    pages.held.assign(all.held.begin() + (pages.first - all.first),
+                      all.held.begin() + (divide_up(length, kPageTokens) - all.first));
+  }
+  return cut;
+}
+
+std::shared_ptr<Buffer> StatePool::shared_page(const Sequence& base, const StatePart& part) {
+  if (part.end > base.length() || std::cmp_greater_equal(part.group, base.pages_.size())) return nullptr;
+  const Sequence::Pages& pages = base.pages_[part.group];
+  const int index = (part.end - 1) / kPageTokens - pages.first;
+  return index < 0 ? nullptr : pages.held[index];
+}
+
+bool StatePool::fits_rebuilt(int length, const Sequence& base) const {
+  size_t bytes = 0;
+  for (const StatePart& part : spec_.parts(length)) bytes += shared_page(base, part) ? 0 : part.bytes;
+  return bytes <= limit_bytes() - used_bytes();
+}
+
+Sequence StatePool::rebuild(int length, const Sequence& base, const std::function<void(size_t, Buffer&)>& fill) {
+  if (!fits_rebuilt(length, base)) throw Error("rebuild: there is no room for the state of {} tokens", length);
+  Sequence sequence;
+  sequence.length_ = length;
+  sequence.origin_ = buffers_;
+  for (const PageGroup& group : spec_.page_groups()) sequence.pages_.push_back({.first = group.first_page(length)});
+  const std::vector<StatePart> parts = spec_.parts(length);
+  for (size_t index = 0; index < parts.size(); ++index) {
+    const StatePart& part = parts[index];
+    std::shared_ptr<Buffer> buffer = shared_page(base, part);
+    if (!buffer) {
+      buffer = buffers_->take(backend_, part.bytes);
+      fill(index, *buffer);
+    }
+    const bool is_page = std::cmp_less(part.group, sequence.pages_.size());
+    (is_page ? sequence.pages_[part.group].held : sequence.recurrent_).push_back(std::move(buffer));
+  }
+  return sequence;
+}
+
 void StatePool::check(std::span<const Extension> extensions) const {
   for (size_t index = 0; index < extensions.size(); ++index) {
     const Extension& extension = extensions[index];
@@ -101,6 +165,12 @@ void StatePool::check(std::span<const Extension> extensions) const {
       throw Error("reserve: cannot append {} tokens to a sequence of {}", count, sequence->length());
     if (extension.wanted < 0 || extension.wanted > static_cast<int>(count))
       throw Error("reserve: {} of {} rows are wanted", extension.wanted, count);
+    int previous = sequence->length();
+    for (const int fork : extension.forks) {
+      if (fork <= previous || fork > length_after(extension))
+        throw Error("reserve: a fork at {} is not after {} and within {}", fork, previous, length_after(extension));
+      previous = fork;
+    }
     for (const Extension& earlier : extensions.first(index))
       if (earlier.sequence == sequence)
         throw Error("reserve: extension {} is a duplicate of an earlier sequence", index);
@@ -118,7 +188,9 @@ size_t StatePool::bytes_needed(std::span<const Extension> extensions) const {
       const int copies = begun && must_copy_last(sequence.pages_[group].held, sequence.length()) ? 1 : 0;
       bytes += (pages_added(extension) + copies) * spec_.page_groups()[group].page_bytes;
     }
-    for (const RecurrentGroup& group : spec_.recurrent_groups()) bytes += (begun ? 1 : 2) * group.bytes;
+    const size_t inner_forks = std::count_if(extension.forks.begin(), extension.forks.end(),
+                                             [&](int fork) { return fork < length_after(extension); });
+    for (const RecurrentGroup& group : spec_.recurrent_groups()) bytes += (inner_forks + (begun ? 1 : 2)) * group.bytes;
   }
   return bytes;
 }
@@ -136,8 +208,9 @@ Sequence::Pages StatePool::extend_pages(const Extension& extension, size_t group
       backend_.copy(*current.held.back(), *pages.held.back());
     }
   }
+  // A page may be saved before it is full, and must not take along whatever its memory held before.
   for (int added = pages_added(extension); added > 0; --added)
-    pages.held.push_back(buffers_->take(backend_, page_bytes));
+    backend_.clear(*pages.held.emplace_back(buffers_->take(backend_, page_bytes)));
   return pages;
 }
 
@@ -151,6 +224,12 @@ Step::Change StatePool::prepare(const Extension& extension) {
     if (extension.sequence->length() == 0)
       backend_.clear(*change.recurrent_before.emplace_back(buffers_->take(backend_, group.bytes)));
     change.next.recurrent_.push_back(buffers_->take(backend_, group.bytes));
+  }
+  for (const int length : extension.forks) {
+    Sequence& fork = change.forks.emplace_back(cut_pages(change.next, length));
+    fork.recurrent_ = change.next.recurrent_;
+    if (length == change.next.length_) continue;
+    for (std::shared_ptr<Buffer>& state : fork.recurrent_) state = buffers_->take(backend_, state->bytes());
   }
   return change;
 }

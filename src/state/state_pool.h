@@ -9,7 +9,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -25,6 +27,8 @@ struct Extension {
   Sequence* sequence = nullptr;     // stays where it is until the commit
   std::span<const int32_t> tokens;  // at least one; reserve() copies them
   int wanted = 0;                   // the output of this many tokens, the last ones, is wanted
+  // Lengths, ascending, at which to keep the state too. They cost no further pass over the weights.
+  std::vector<int> forks;
 };
 
 class Step {
@@ -37,8 +41,8 @@ class Step {
   const Batch& batch() const { return batch_; }
 
   // Call it after the forward pass. It appends the tokens, releases the pages that have left a window, and leaves the
-  // step empty.
-  void commit() noexcept;
+  // step empty. It returns a sequence for each fork of each extension, in order.
+  std::vector<Sequence> commit() noexcept;
 
  private:
   friend class StatePool;
@@ -47,6 +51,7 @@ class Step {
   struct Change {
     Sequence* target;
     Sequence next;
+    std::vector<Sequence> forks;
     std::vector<std::shared_ptr<Buffer>> recurrent_before;
     std::vector<std::vector<Buffer*>> pages;  // by group; the batch's page tables point here
   };
@@ -55,6 +60,7 @@ class Step {
 
   std::vector<PageGroup> page_groups_;
   std::vector<Change> changes_;
+  std::vector<Sequence> forks_;
   Batch batch_;
 };
 
@@ -66,6 +72,7 @@ class StatePool {
   StatePool& operator=(const StatePool&) = delete;
   ~StatePool() = default;
 
+  const StateSpec& spec() const { return spec_; }
   size_t limit_bytes() const;
   // Held by sequences and steps. What they share counts once.
   size_t used_bytes() const;
@@ -77,7 +84,20 @@ class StatePool {
   // was begun in another pool.
   Step reserve(std::span<const Extension> extensions);
 
+  // The sequence's first `length` tokens, if it still holds their state. Recurrent state never goes back, and a window
+  // only within its oldest page.
+  std::optional<Sequence> prefix(const Sequence& sequence, int length) const;
+
+  // Builds a sequence of `length` tokens. It shares what it can with `base`, which is a prefix of it, and has `fill`
+  // write the other parts, given by their index in StateSpec::parts(). Throws Error if they do not fit.
+  Sequence rebuild(int length, const Sequence& base, const std::function<void(size_t, Buffer&)>& fill);
+  bool fits_rebuilt(int length, const Sequence& base) const;
+
  private:
+  // The pages of `sequence` that its first `length` tokens need.
+  Sequence cut_pages(const Sequence& sequence, int length) const;
+  // Null unless `base` holds this very part.
+  static std::shared_ptr<Buffer> shared_page(const Sequence& base, const StatePart& part);
   void check(std::span<const Extension> extensions) const;
   size_t bytes_needed(std::span<const Extension> extensions) const;
   Sequence::Pages extend_pages(const Extension& extension, size_t group);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/arithmetic.h"
+
 namespace weir {
 
 int PageGroup::first_page(int position) const {
@@ -24,6 +26,24 @@ RecurrentSlot StateSpec::add_recurrent(const RecurrentLayout& layout) {
   const RecurrentSlot slot{static_cast<int>(group - recurrent_groups_.begin()), group->bytes, layout};
   group->bytes += layout.bytes();
   return slot;
+}
+
+std::vector<StatePart> StateSpec::parts(int length) const {
+  std::vector<StatePart> parts;
+  int index = 0;
+  for (const PageGroup& group : page_groups_) {
+    for (int page = group.first_page(length); page < divide_up(length, kPageTokens); ++page)
+      parts.push_back({index, std::min(length, (page + 1) * kPageTokens), group.page_bytes});
+    ++index;
+  }
+  for (const RecurrentGroup& group : recurrent_groups_) parts.push_back({index++, length, group.bytes});
+  return parts;
+}
+
+size_t StateSpec::sequence_bytes(int length) const {
+  size_t bytes = 0;
+  for (const StatePart& part : parts(length)) bytes += part.bytes;
+  return bytes;
 }
 
 size_t StateSpec::bytes_for(const Workload& workload) const {

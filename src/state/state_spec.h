@@ -38,6 +38,13 @@ struct RecurrentSlot {
   RecurrentLayout layout;
 };
 
+// One buffer of a sequence.
+struct StatePart {
+  int group = 0;  // the page groups count first, then the recurrent ones
+  int end = 0;    // it follows from the tokens before this position
+  size_t bytes = 0;
+};
+
 // The most that a StatePool is asked to hold at once.
 struct Workload {
   int context = 0;  // tokens, of all sequences together
@@ -52,6 +59,10 @@ class StateSpec {
 
   const std::vector<PageGroup>& page_groups() const { return page_groups_; }
   const std::vector<RecurrentGroup>& recurrent_groups() const { return recurrent_groups_; }
+
+  // What a sequence of `length` tokens holds, and its size.
+  std::vector<StatePart> parts(int length) const;
+  size_t sequence_bytes(int length) const;
 
   // A pool with this limit never refuses a step within the workload, however the sequences divide the context.
   // It never falls as any figure of the workload rises.

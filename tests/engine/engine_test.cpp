@@ -78,6 +78,26 @@ TEST_F(TinySnapshot, RefusesWhatCouldNotWork) {
   EXPECT_THAT([&] { Engine({.model = folder}); }, testing::ThrowsMessage<LoadError>(testing::HasSubstr("only 128")));
 }
 
+TEST_F(TinySnapshot, SavedStateServesOnlyTheSameWeightsAndSettings) {
+  EngineOptions options{.model = folder, .threads = 1, .cache_folder = folder / "cache"};
+  const auto cached_tokens = [&] {
+    Engine engine(options);
+    return complete(engine, {.prompt = std::vector<Token>(50, 9), .max_tokens = 1}).outcome.cached_tokens;
+  };
+  EXPECT_EQ(cached_tokens(), 0);
+  options.weights = WeightType::q8_0;
+  EXPECT_EQ(cached_tokens(), 0);
+  options.weights.reset();
+  options.threads = 2;
+  options.chunk = 7;
+  EXPECT_EQ(cached_tokens(), 49);
+
+  // An edit too small for anything else to show still moves the file's time.
+  const std::filesystem::path weights = folder / "model.safetensors";
+  last_write_time(weights, last_write_time(weights) + std::chrono::seconds(1));
+  EXPECT_EQ(cached_tokens(), 0);
+}
+
 TEST_F(TinySnapshot, CrowdedEngineEqualsASolitaryOneToTheLastBit) {
   std::vector<Transcript> firsts;
   for (const auto weights : {std::optional<WeightType>(), std::optional(WeightType::q8_0)}) {

@@ -32,6 +32,8 @@ class FakeModel final : public Model {
       for (int row = 0; row < run.rows; ++row) {
         hash = next_hash(hash, batch.tokens[hashes.size()]);
         hashes.push_back(hash);
+        for (const RecurrentFork& fork : run.forks)
+          if (fork.rows == row + 1) hashes_[fork.state] = hash;
       }
       hashes_[run.after] = hash;
     }

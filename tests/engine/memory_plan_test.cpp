@@ -10,7 +10,7 @@ namespace {
 constexpr size_t kMebibyte = size_t{1} << 20;
 
 // 1000 MiB of weights, and 16 tokens of context to the MiB. Nine tenths of the memory may be used.
-MemoryPlan plan_in(size_t mebibytes, int context, bool can_stay_mapped = true) {
+MemoryPlan plan_in(size_t mebibytes, int context, bool can_stay_mapped = true, std::optional<int> cache = {}) {
   StateSpec spec;
   spec.add_attention({.heads = 64, .head_size = 256}, 0);
   return plan_memory({.source = "model.gguf",
@@ -18,7 +18,8 @@ MemoryPlan plan_in(size_t mebibytes, int context, bool can_stay_mapped = true) {
                       .can_stay_mapped = can_stay_mapped,
                       .working_bytes = 100 * kMebibyte,
                       .trained_context = 32768,
-                      .workload = {.context = context}},
+                      .workload = {.context = context},
+                      .cache_mebibytes = cache},
                      spec, mebibytes * kMebibyte);
 }
 
@@ -39,6 +40,16 @@ TEST(MemoryPlan, WeightsThatDoNotFitStayMappedBesideAUsefulContext) {
   const MemoryPlan plan = plan_in(1000, 0);
   EXPECT_FALSE(plan.repack);
   EXPECT_EQ(plan.workload.context, 4096);
+}
+
+TEST(MemoryPlan, TheCacheFitsTheMachineAndBorrowsFromTheContext) {
+  EXPECT_EQ(plan_in(100'000, 0).cache_bytes, 8192 * kMebibyte);
+  EXPECT_EQ(plan_in(100'000, 0).spare_bytes, 8192 * kMebibyte);
+  EXPECT_EQ(plan_in(2000, 0).cache_bytes, 350 * kMebibyte);
+  EXPECT_EQ(plan_in(2000, 0).spare_bytes, 0);
+  EXPECT_EQ(plan_in(2000, 0, true, -1).cache_bytes, 700 * kMebibyte);
+  EXPECT_THAT([] { plan_in(2000, 0, true, 701); },
+              testing::ThrowsMessage<LoadError>(testing::HasSubstr("--cache-ram asks for 701 MiB, but only 700 MiB")));
 }
 
 TEST(MemoryPlan, RefusesWhatCannotFit) {

@@ -93,6 +93,101 @@ TEST_F(Scheduling, ALongPromptDoesNotHoldUpAStream) {
   EXPECT_THAT(model.projected_rows, ElementsAre(1, 1, 1, 1));
 }
 
+TEST_F(Scheduling, StepsAreShortBesideAStream) {
+  start({.context = 2000, .sequences = 2, .chunk = 512});
+  complete_together({greedy_request(1, 3), greedy_request(1000, 1)});
+  EXPECT_THAT(step_rows,
+              ElementsAre(512, 1 + kRowsBesideStreams, 1 + kRowsBesideStreams, 489 - 2 * kRowsBesideStreams));
+}
+
+TEST_F(Scheduling, AShortPromptDoesNotWaitForALongOne) {
+  start({.context = 2000, .sequences = 2, .chunk = 100});
+  Recording slow;
+  Recording quick;
+  size_t steps = 0;
+  between_steps([&] {
+    slow = record(*scheduler, greedy_request(1000, 1));
+    quick = record(*scheduler, greedy_request(40, 1, 7), [&](auto&) { return (steps = step_rows.size()) > 0; });
+  });
+  slow.transcript.get();
+  quick.transcript.get();
+  EXPECT_EQ(steps, 1);
+}
+
+constexpr size_t kAmpleBytes = size_t{1} << 30;
+
+SchedulerOptions with_cache(size_t bytes = kAmpleBytes) {
+  return {.queue = 100, .cache = {.memory_bytes = bytes}, .spare_bytes = bytes};
+}
+
+TEST_F(Scheduling, SnapshotsCostNoFurtherStep) {
+  start({.context = 600, .chunk = 512}, with_cache());
+  Request request = greedy_request(500, 1);
+  request.boundaries = {100, 400};
+  complete(*scheduler, request);
+  EXPECT_THAT(step_rows, ElementsAre(500));
+  for (const auto& [changed, cached] : {std::pair(499, 499), std::pair(420, 400), std::pair(101, 100)}) {
+    request.prompt[changed] = 13;
+    const Transcript heard = complete(*scheduler, request);
+    EXPECT_EQ(heard.outcome.cached_tokens, cached);
+    EXPECT_EQ(heard.tokens, expected_reply(request));
+  }
+}
+
+TEST_F(Scheduling, RequestsThatShareAPrefixComputeItOnce) {
+  start({.context = 2000, .sequences = 4, .chunk = 64}, with_cache());
+  std::vector<Request> requests(4, greedy_request(300, 1));
+  for (int index = 0; index < 4; ++index) requests[index].prompt[290] = index;
+  const std::vector<Transcript> heard = complete_together(requests);
+  for (int index = 0; index < 4; ++index) EXPECT_EQ(heard[index].tokens, expected_reply(requests[index]));
+  EXPECT_EQ(std::accumulate(step_rows.begin(), step_rows.end(), 0), 290 + 4 * 10);
+}
+
+TEST_F(Scheduling, ARetryResumesFromTheWorkOfACancelledPrompt) {
+  start({.context = 1000, .chunk = 50}, with_cache());
+  Recording first;
+  on_step = [&] {
+    if (step_rows.size() == 3) first.ticket.cancel();
+  };
+  const Request request = greedy_request(900, 2);
+  between_steps([&] { first = record(*scheduler, request); });
+  first.transcript.get();
+  const Transcript retried = complete(*scheduler, request);
+  EXPECT_EQ(retried.outcome.cached_tokens, 150);
+  EXPECT_EQ(retried.tokens, expected_reply(request));
+}
+
+TEST_F(Scheduling, APreemptedReplyResumesWhereItWas) {
+  start({.context = 256, .sequences = 2, .chunk = 32}, with_cache());
+  const std::vector<Request> requests{greedy_request(10, 240, 1), greedy_request(10, 240, 2)};
+  EXPECT_EQ(complete_together(requests)[1].tokens, expected_reply(requests[1]));
+  EXPECT_EQ(std::accumulate(step_rows.begin(), step_rows.end(), 0), 2 * 249);
+}
+
+TEST_F(Scheduling, ARequestPreemptsAReplayWithinAStepAndKeepsItsWork) {
+  start({.context = 1000, .chunk = 512}, with_cache());
+  const Request request = greedy_request(500, 1);
+  std::promise<Recording> submitted;
+  on_step = [&] {
+    if (step_rows.size() == 2) submitted.set_value(record(*scheduler, request));
+  };
+  scheduler->replay({.tokens = greedy_request(499, 0).prompt});
+  const Transcript heard = submitted.get_future().get().transcript.get();
+  scheduler->wait_until_idle();
+  EXPECT_EQ(heard.tokens, expected_reply(request));
+  EXPECT_THAT(step_rows, ElementsAre(kReplayRows, kReplayRows, 500 - 2 * kReplayRows));
+}
+
+TEST_F(Scheduling, RunningRequestsEvictSnapshotsRatherThanFail) {
+  SchedulerOptions options = with_cache();
+  options.spare_bytes = 0;
+  start({.context = 400, .chunk = 64}, options);
+  for (int first = 0; first < 5; ++first) {
+    const Request request = greedy_request(390, 10, first);
+    EXPECT_EQ(complete(*scheduler, request).tokens, expected_reply(request));
+  }
+}
+
 TEST_F(Scheduling, ScoresThePromptInSlices) {
   start({.context = 100, .chunk = 64});
   Request request = greedy_request(80, 0);

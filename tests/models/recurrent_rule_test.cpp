@@ -135,6 +135,15 @@ TEST_P(WithDeltaNet, RejectsStateOutOfRange) {
     expect_rejected("out of range", [&](States& states) { states.push_back({.group = group}); });
 }
 
+TEST_P(WithDeltaNet, HoldsForksToTheSameRule) {
+  const auto small = runner.backend->allocate(64);
+  const auto spare = runner.backend->allocate(runner.model->state_spec().recurrent_groups().at(0).bytes);
+  expect_rejected("missing a buffer", [](States& states) { states[0].forks = {{1, nullptr}}; });
+  expect_rejected("malformed", [&](States& states) { states[0].forks = {{1, small.get()}}; });
+  expect_rejected("out of range", [&](States& states) { states[0].forks = {{5, spare.get()}}; });
+  expect_rejected("duplicate", [](States& states) { states[1].forks = {{1, states[0].after}}; });
+}
+
 INSTANTIATE_TEST_SUITE_P(RecurrentRule, WithDeltaNet,
                          ::testing::Values("qwen_dense", "qwen_experts", "qwen_ends_recurrent", "qwen_no_attention"),
                          [](const auto& info) { return std::string(info.param); });

@@ -1,0 +1,165 @@
+#include "state/state_cache.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace weir {
+namespace {
+
+// Bounds the bookkeeping, since snapshots that share all their pages cost no bytes.
+constexpr size_t kMostSnapshots = 1024;
+
+// The relative odds that a request will resume just here.
+double resume_odds(const Snapshot& snapshot) {
+  if (snapshot.role == SnapshotRole::superseded) return 1.0 / 64;
+  if (snapshot.role == SnapshotRole::branch) return 8;
+  const bool is_tip = std::all_of(snapshot.children.begin(), snapshot.children.end(),
+                                  [](const Snapshot* child) { return child->role == SnapshotRole::superseded; });
+  if (is_tip) return 4;
+  return snapshot.role == SnapshotRole::boundary ? 2 : 1;
+}
+
+// The work that evicting it is likely to cost. Its children become worth more when it goes, so a long conversation
+// thins out evenly, its old turns first.
+double expected_loss(const Snapshot& snapshot, uint64_t now) {
+  const auto age = static_cast<double>(now - snapshot.used_at + 1);
+  return resume_odds(snapshot) * static_cast<double>(snapshot.added.size()) / age;
+}
+
+}  // namespace
+
+StateCache::StateCache(Backend& backend, StatePool& pool, const CacheOptions& options, std::function<void()> on_saved)
+    : pool_(pool), budget_(options.memory_bytes) {
+  if (options.disk) disk_ = std::make_unique<DiskStore>(backend, pool, *options.disk, std::move(on_saved));
+}
+
+bool StateCache::can_hold(int length) const {
+  return budget_ > 0 && length >= kShortestSnapshot && pool_.spec().sequence_bytes(length) <= budget_;
+}
+
+Sequence StateCache::resume_from_memory(const PrefixTree::Match& match) const {
+  std::optional<Sequence> cut;
+  if (match.next != nullptr && match.length >= kShortestSnapshot)
+    cut = pool_.prefix(match.next->sequence, match.length);
+  return cut.value_or(match.last->sequence);
+}
+
+int StateCache::available(std::span<const int32_t> tokens) { return resume_from_memory(tree_.match(tokens)).length(); }
+
+Resumption StateCache::resume_request(std::span<const int32_t> tokens, std::span<const int> boundaries) {
+  ++now_;
+  Snapshot* const last = tree_.match(tokens).last;
+  for (Snapshot* at = last; at->parent != nullptr; at = at->parent) {
+    if (std::find(boundaries.begin(), boundaries.end(), at->sequence.length()) != boundaries.end())
+      renew(*at, SnapshotRole::boundary);
+  }
+  if (last->parent != nullptr && std::exchange(last->resumed, true)) renew(*last, SnapshotRole::branch);
+  return resume(tokens);
+}
+
+Resumption StateCache::resume(std::span<const int32_t> tokens) {
+  const PrefixTree::Match match = tree_.match(tokens);
+  Resumption found{.sequence = resume_from_memory(match), .known = match.length};
+  found.diverges = match.length < std::ssize(tokens) && (match.next != nullptr || !match.last->children.empty());
+  renew(*match.last, SnapshotRole::passing);
+  if (disk_) resume_from_disk(tokens, found.sequence);
+  if (found.sequence.length() > found.known) {
+    found.known = found.sequence.length();
+    found.diverges = false;
+  }
+  found.evicted = longest_evicted(tokens, found.sequence.length());
+  return found;
+}
+
+void StateCache::resume_from_disk(std::span<const int32_t> tokens, Sequence& sequence) {
+  // Each round that fails forgets a snapshot.
+  while (true) {
+    const int length = disk_->longest(tokens);
+    if (length < sequence.length() + kShortestSnapshot) return;
+    if (!make_room([&] { return pool_.fits_rebuilt(length, sequence); })) return;
+    if (std::optional<Sequence> restored = disk_->restore(tokens.first(length), sequence)) {
+      sequence = std::move(*restored);
+      return keep(tokens, sequence, SnapshotRole::boundary);
+    }
+  }
+}
+
+int StateCache::longest_evicted(std::span<const int32_t> tokens, int beyond) const {
+  const PrefixDigests digests({}, tokens);
+  int longest = 0;
+  for (const Evicted& gone : evicted_) {
+    if (gone.length <= std::max(beyond, longest) || gone.length > digests.length()) continue;
+    if (digests.of_first(gone.length) == gone.tokens) longest = gone.length;
+  }
+  return longest;
+}
+
+void StateCache::renew(Snapshot& snapshot, SnapshotRole role) const {
+  snapshot.role = std::max(snapshot.role, role);
+  snapshot.used_at = now_;
+  // One that the disk has already is only marked as used there.
+  snapshot.unsaved = snapshot.role >= SnapshotRole::boundary;
+}
+
+void StateCache::keep(std::span<const int32_t> tokens, Sequence sequence, SnapshotRole role) {
+  const int length = sequence.length();
+  if (!can_hold(length)) return;
+  renew(tree_.insert(tokens.first(length), std::move(sequence)), role);
+  while (tree_.bytes() > budget_ || tree_.snapshots().size() > kMostSnapshots) evict_one();
+}
+
+void StateCache::supersede(std::span<const int32_t> before, std::span<const int32_t> after) {
+  const int shared = static_cast<int>(common_length(before, after));
+  for (Snapshot* at = tree_.match(before).last; at->sequence.length() > shared; at = at->parent) {
+    if (at->role == SnapshotRole::branch) continue;
+    at->role = SnapshotRole::superseded;
+    at->unsaved = false;
+  }
+}
+
+void StateCache::evict_one() {
+  std::list<Snapshot>& all = tree_.snapshots();
+  Snapshot& victim = *std::min_element(all.begin(), all.end(), [&](const Snapshot& first, const Snapshot& second) {
+    return expected_loss(first, now_) < expected_loss(second, now_);
+  });
+  const std::vector<int32_t> tokens = PrefixTree::tokens_of(victim);
+  const int length = victim.sequence.length();
+  evicted_.push_back({length, PrefixDigests({}, tokens).of_first(length)});
+  if (evicted_.size() > kMostSnapshots) evicted_.pop_front();
+  tree_.remove(victim);
+}
+
+bool StateCache::make_room(const std::function<bool()>& enough) {
+  while (!enough()) {
+    if (tree_.snapshots().empty()) {
+      if (disk_) disk_->wait_until_free();
+      return enough();
+    }
+    evict_one();
+  }
+  return true;
+}
+
+Snapshot* StateCache::next_unsaved() {
+  for (Snapshot& snapshot : tree_.snapshots())
+    if (snapshot.unsaved) return &snapshot;
+  return nullptr;
+}
+
+void StateCache::save_next() {
+  if (!disk_ || !disk_->is_free()) return;
+  Snapshot* const snapshot = next_unsaved();
+  if (snapshot == nullptr) return;
+  snapshot->unsaved = false;
+  disk_->save(PrefixTree::tokens_of(*snapshot), snapshot->sequence);
+}
+
+void StateCache::save_all() {
+  if (!disk_) return;
+  do {
+    save_next();
+    disk_->wait_until_free();
+  } while (next_unsaved() != nullptr);
+}
+
+}  // namespace weir

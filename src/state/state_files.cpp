@@ -1,0 +1,125 @@
+#include "state/state_files.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <fstream>
+#include <map>
+#include <system_error>
+#include <utility>
+
+#include "base/arithmetic.h"
+#include "base/error.h"
+
+namespace weir {
+namespace {
+
+constexpr std::array<char, 8> kStateMagic{'w', 'e', 'i', 'r', 's', 't', 'a', 't'};
+constexpr uint64_t kStateVersion = 1;
+constexpr size_t kDiskBlockBytes = 4096;
+constexpr std::array<const char*, 3> kExtensions{".snapshot", ".part", ".unfinished"};  // by StateFile::Kind
+
+struct StateFileHeader {
+  std::array<char, 8> magic;
+  uint64_t version;
+  Digest checksum;  // of the file's key and its payload
+};
+
+std::string system_failure() { return std::generic_category().message(errno); }
+
+bool write_whole(int descriptor, std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(descriptor, bytes.data(), bytes.size());
+    if (written < 0) return false;
+    bytes = bytes.subspan(written);
+  }
+  return true;
+}
+
+}  // namespace
+
+StateFiles::StateFiles(std::filesystem::path folder) : folder_(std::move(folder)) {
+  std::error_code failure;
+  if (create_directories(folder_, failure)) permissions(folder_, std::filesystem::perms::owner_all, failure);
+  if (failure) throw LoadError("{}: cannot create the cache folder: {}", folder_.string(), failure.message());
+  if (access(folder_.c_str(), R_OK | W_OK | X_OK) == 0)
+    descriptor_ = open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor_ < 0) throw LoadError("{}: cannot use the cache folder: {}", folder_.string(), system_failure());
+  is_ours_ = flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}
+
+StateFiles::~StateFiles() { close(descriptor_); }
+
+size_t StateFiles::footprint(size_t payload_bytes) {
+  return round_up(sizeof(StateFileHeader) + payload_bytes, kDiskBlockBytes);
+}
+
+std::filesystem::path StateFiles::path_of(const StateFile& file) const {
+  return folder_ / (file.key.hex() + kExtensions.at(static_cast<size_t>(file.kind)));
+}
+
+std::vector<StateFile> StateFiles::list() const {
+  std::multimap<std::filesystem::file_time_type, StateFile> by_time;
+  for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator(folder_)) {
+    const std::optional<Digest> key = Digest::from_hex(entry.path().stem().string());
+    const size_t kind =
+        std::find(kExtensions.begin(), kExtensions.end(), entry.path().extension().string()) - kExtensions.begin();
+    std::error_code gone;
+    if (key && kind < kExtensions.size() && entry.is_regular_file(gone))
+      by_time.emplace(entry.last_write_time(gone), StateFile{static_cast<StateFile::Kind>(kind), *key});
+  }
+  std::vector<StateFile> files;
+  files.reserve(by_time.size());
+  for (const auto& entry : by_time) files.push_back(entry.second);
+  return files;
+}
+
+void StateFiles::read(const StateFile& file, size_t most_bytes, std::vector<std::byte>& payload) const {
+  const std::filesystem::path path = path_of(file);
+  std::error_code failure;
+  const size_t size = file_size(path, failure);
+  if (failure) throw Error("{}: {}", path.string(), failure.message());
+  StateFileHeader header{};
+  if (size < sizeof header || size - sizeof header > most_bytes)
+    throw Error("{} is damaged: it has {} bytes", path.string(), size);
+
+  payload.resize(size - sizeof header);
+  std::ifstream stream(path, std::ios::binary);
+  stream.read(reinterpret_cast<char*>(&header), sizeof header);
+  stream.read(reinterpret_cast<char*>(payload.data()), std::ssize(payload));
+  if (!stream) throw Error("{} cannot be read", path.string());
+  if (header.magic == kStateMagic && header.version != kStateVersion)
+    throw Error("{} has format version {}, not {}", path.string(), header.version, kStateVersion);
+  if (header.magic != kStateMagic || header.checksum != file.key.then_bytes(payload))
+    throw Error("{} is damaged: its checksum is wrong", path.string());
+}
+
+void StateFiles::write(const StateFile& file, std::span<const std::byte> payload) const {
+  const StateFileHeader header{kStateMagic, kStateVersion, file.key.then_bytes(payload)};
+  const StateFile unfinished{StateFile::Kind::unfinished, file.key};
+  const std::filesystem::path path = path_of(unfinished);
+  const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+  if (descriptor < 0) throw Error("{}: {}", path.string(), system_failure());
+  const bool written =
+      write_whole(descriptor, std::as_bytes(std::span(&header, 1))) && write_whole(descriptor, payload);
+  if (close(descriptor) == 0 && written && ::rename(path.c_str(), path_of(file).c_str()) == 0) return;
+  const std::string cause = system_failure();
+  remove(unfinished);
+  throw Error("{}: {}", path.string(), cause);
+}
+
+void StateFiles::touch(const StateFile& file) const {
+  std::error_code ignored;
+  if (is_ours_) last_write_time(path_of(file), std::filesystem::file_time_type::clock::now(), ignored);
+}
+
+void StateFiles::remove(const StateFile& file) const {
+  if (is_ours_) unlink(path_of(file).c_str());
+}
+
+}  // namespace weir

@@ -1,0 +1,367 @@
+// The cache under real models. What a reply is compared with always comes from a cold, solitary run.
+#include <gmock/gmock.h>
+#include <spdlog/sinks/ringbuffer_sink.h>
+#include <spdlog/spdlog.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <fstream>
+#include <map>
+#include <random>
+
+#include "compute/cpu/cpu_backend.h"
+#include "engine/recording.h"
+#include "engine/scheduler.h"
+#include "models/golden.h"
+
+namespace weir {
+namespace {
+
+using Tokens = std::vector<Token>;
+
+Tokens joined(Tokens first, const Tokens& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+class Caching : public testing::TestWithParam<const char*> {
+ protected:
+  static constexpr int kContext = 600;
+  static constexpr size_t kAmple = size_t{1} << 30;
+
+  void SetUp() override {
+    spdlog::set_default_logger(std::make_shared<spdlog::logger>("cache", log_lines));
+    start(kAmple);
+  }
+
+  void TearDown() override {
+    warm.reset();
+    remove_all(folder);
+    spdlog::set_default_logger(usual_logger);
+  }
+
+  void start(size_t bytes, const std::optional<DiskOptions>& disk = {},
+             Workload workload = {.context = kContext, .sequences = 4, .chunk = 128}) {
+    warm.reset();
+    warm.emplace(*backend, *model,
+                 SchedulerOptions{.workload = workload,
+                                  .request_context = workload.context,
+                                  .queue = 100,
+                                  .cache = {.memory_bytes = bytes, .disk = disk},
+                                  .spare_bytes = spare ? bytes : 0,
+                                  .log_misses = true});
+  }
+
+  DiskOptions on_disk(size_t bytes = kAmple) const { return {.folder = folder, .limit_bytes = bytes}; }
+  size_t state_bytes(int length) const { return model->state_spec().sequence_bytes(length); }
+  int below(int bound) { return static_cast<int>(random() % bound); }
+
+  Tokens words(int count) {
+    Tokens tokens(count);
+    for (Token& token : tokens) token = below(model->facts().vocabulary);
+    return tokens;
+  }
+
+  // Its scores hold every logit.
+  Request request_for(Tokens prompt, std::vector<int> boundaries = {}, int max_tokens = 3) const {
+    return {.prompt = std::move(prompt),
+            .max_tokens = max_tokens,
+            .sampling = {.seed = 1},
+            .logprobs = model->facts().vocabulary,
+            .boundaries = std::move(boundaries)};
+  }
+
+  Transcript ask(const Request& request) {
+    Transcript heard = complete(*warm, request);
+    EXPECT_TRUE(heard == complete(cold, request));
+    return heard;
+  }
+
+  int cached(const Request& request) { return ask(request).outcome.cached_tokens; }
+
+  std::string logged() const {
+    std::string all;
+    for (const std::string& line : log_lines->last_formatted()) all += line;
+    return all;
+  }
+
+  std::map<std::filesystem::path, std::filesystem::file_time_type> files(std::string_view extension) const {
+    std::map<std::filesystem::path, std::filesystem::file_time_type> found;
+    for (const auto& entry : std::filesystem::directory_iterator(folder))
+      if (entry.path().string().ends_with(extension)) found[entry.path()] = entry.last_write_time();
+    return found;
+  }
+
+  std::mt19937 random{1};
+  bool spare = true;
+  std::filesystem::path folder = testing::TempDir() + "weir-cache-" + std::to_string(getpid());
+  std::shared_ptr<spdlog::logger> usual_logger = spdlog::default_logger();
+  std::shared_ptr<spdlog::sinks::ringbuffer_sink_mt> log_lines =
+      std::make_shared<spdlog::sinks::ringbuffer_sink_mt>(99);
+
+  std::unique_ptr<Backend> cold_backend = make_cpu_backend(1);
+  std::unique_ptr<Model> cold_model = load_model(golden(GetParam()).checkpoint, *cold_backend);
+  Scheduler cold{
+      *cold_backend, *cold_model, {.workload = {.context = kContext, .chunk = kContext}, .request_context = kContext}};
+  std::unique_ptr<Backend> backend = make_cpu_backend(1);
+  std::unique_ptr<Model> model = load_model(golden(GetParam()).checkpoint, *backend);
+  std::optional<Scheduler> warm;
+};
+
+TEST_P(Caching, AToolResultCostsOnlyItself) {
+  const Tokens prompt = words(120);
+  const Tokens call = ask(request_for(prompt, {}, 20)).tokens;
+  EXPECT_EQ(cached(request_for(joined(joined(prompt, call), words(50)))), 139);
+}
+
+TEST_P(Caching, StrippedThoughtsRewindAndAReplayHidesTheCost) {
+  const Tokens history = words(80);
+  const Tokens prompt = joined(history, words(4));
+  const Tokens thought = ask(request_for(prompt, {80}, 50)).tokens;
+  EXPECT_EQ(cached(request_for(joined(history, words(30)))), 80);
+  EXPECT_THAT(logged(), testing::HasSubstr("110 tokens resume at 80: it differs from every cached prompt at token 80"));
+
+  const Tokens stripped = joined(history, words(45));
+  warm->replay({.tokens = stripped, .supersedes = joined(prompt, thought)});
+  warm->wait_until_idle();
+  EXPECT_EQ(cached(request_for(joined(stripped, words(10)))), 125);
+}
+
+TEST_P(Caching, ARewrittenCallCostsThatMessageOnward) {
+  const Tokens prompt = words(70);
+  Tokens call = ask(request_for(prompt, {66}, 50)).tokens;
+  call[10] ^= 1;
+  EXPECT_GE(cached(request_for(joined(prompt, call))), 69);
+}
+
+TEST_P(Caching, ANewQuestionOrAnEditResumesAtItsMessage) {
+  const Tokens system = words(50);
+  const Tokens history = joined(system, words(50));
+  ask(request_for(joined(history, words(60)), {50, 100}));
+  EXPECT_EQ(cached(request_for(joined(system, words(9)))), 50);
+  EXPECT_EQ(cached(request_for(joined(history, words(9)))), 100);
+}
+
+TEST_P(Caching, ThePlaceWherePromptsBranchedGetsASnapshot) {
+  const Tokens shared = words(50);
+  ask(request_for(joined(shared, words(90))));
+  EXPECT_EQ(cached(request_for(joined(shared, words(90)))), 0);
+  EXPECT_THAT(logged(), testing::HasSubstr("at token 50, where no snapshot lies"));
+  EXPECT_EQ(cached(request_for(joined(shared, words(9)))), 50);
+}
+
+TEST_P(Caching, TitleRequestsLeaveTheMainConversationCached) {
+  start(state_bytes(300) + 2 * state_bytes(20));
+  const Tokens prompt = words(300);
+  const Tokens reply = complete(*warm, request_for(prompt)).tokens;
+  for (int title = 0; title < 8; ++title) complete(*warm, request_for(words(20)));
+  EXPECT_GE(complete(*warm, request_for(joined(joined(prompt, reply), words(5)))).outcome.cached_tokens, 299);
+}
+
+TEST_P(Caching, EvictionKeepsTheSystemPromptAndSaysWhatItCost) {
+  start(state_bytes(64) + 2 * state_bytes(128));
+  const Tokens system = words(64);
+  const Request first = request_for(joined(system, words(60)), {64});
+  complete(*warm, first);
+  for (int other = 0; other < 8; ++other)
+    EXPECT_EQ(complete(*warm, request_for(joined(system, words(60)), {64})).outcome.cached_tokens, 64);
+  EXPECT_EQ(cached(first), 64);
+  EXPECT_THAT(logged(), testing::HasSubstr("its snapshot at token 123 was evicted"));
+}
+
+TEST_P(Caching, ScoringTakesEveryRowOfACachedPrompt) {
+  Request request = request_for(words(60));
+  ask(request);
+  request.prompt_logprobs = 2;
+  EXPECT_EQ(ask(request).prompt_scores.size(), 59);
+}
+
+TEST_P(Caching, ARestartResumesAndATurnWritesOnlyWhatItAdded) {
+  start(kAmple, on_disk());
+  const Tokens prompt = words(100);
+  const Tokens reply = ask(request_for(prompt)).tokens;
+  start(kAmple, on_disk());
+  const auto before = files(".part");
+  EXPECT_EQ(cached(request_for(joined(joined(prompt, reply), words(50)))), 102);
+  warm.reset();
+  EXPECT_GT(files(".part").size(), before.size());
+  for (const auto& [path, time] : before) {
+    EXPECT_TRUE(last_write_time(path) == time) << path;
+    EXPECT_EQ(status(path).permissions(), std::filesystem::perms::owner_read | std::filesystem::perms::owner_write);
+  }
+  EXPECT_EQ(status(folder).permissions(), std::filesystem::perms::owner_all);
+
+  DiskOptions other = on_disk();
+  other.identity.low = 1;
+  start(kAmple, other);
+  EXPECT_EQ(cached(request_for(prompt)), 0);
+  EXPECT_THAT(logged(), testing::HasSubstr("skipped 4 snapshots from other weights, settings or kernels"));
+}
+
+TEST_P(Caching, DamagedFilesAreSkippedAndWrittenAnew) {
+  const Request request = request_for(words(40));
+  const Transcript expected = complete(cold, request);
+  const auto restart_and_ask = [&] {
+    start(kAmple, on_disk());
+    const Transcript heard = complete(*warm, request);
+    EXPECT_TRUE(heard == expected);
+    warm.reset();
+    return heard.outcome.cached_tokens;
+  };
+  using Path = std::filesystem::path;
+  const std::function<void(const Path&)> damages[]{
+      [](const Path& path) { resize_file(path, file_size(path) / 2); }, [](const Path& path) { resize_file(path, 0); },
+      [](const Path& path) { rename(path, Path(path).replace_extension(".unfinished")); },
+      [](const Path& path) { std::fstream(path, std::ios::in | std::ios::out).seekp(8) << '\2'; },
+      [](const Path& path) { std::fstream(path, std::ios::in | std::ios::out).seekp(40) << "damage"; }};
+  restart_and_ask();
+  std::ofstream(folder / "notes.part") << "not weir's";
+  for (const char* const extension : {".part", ".snapshot"}) {
+    for (const auto& damage : damages) {
+      for (const auto& entry : files(extension))
+        if (entry.first.stem() != "notes") damage(entry.first);
+      EXPECT_EQ(restart_and_ask(), 0);
+      EXPECT_EQ(restart_and_ask(), 39);
+    }
+  }
+  EXPECT_THAT(logged(), testing::HasSubstr("its checksum is wrong"));
+  EXPECT_TRUE(files(".unfinished").empty());
+  EXPECT_TRUE(exists(folder / "notes.part"));
+}
+
+TEST_P(Caching, TheFolderKeepsWithinItsCap) {
+  const size_t cap = 3 * state_bytes(64);
+  start(kAmple, on_disk(cap));
+  Tokens last;
+  for (int index = 0; index < 6; ++index) {
+    last = words(50);
+    complete(*warm, request_for(last, {}, 1));
+  }
+  warm.reset();
+  size_t bytes = 0;
+  for (const auto& entry : files("")) bytes += file_size(entry.first);
+  EXPECT_LE(bytes, cap);
+  start(kAmple, on_disk(cap));
+  EXPECT_EQ(cached(request_for(joined(last, words(5)))), 50);
+}
+
+TEST_P(Caching, AFullDiskCostsOnlyCache) {
+  start(kAmple, on_disk());
+  rlimit usual{};
+  getrlimit(RLIMIT_FSIZE, &usual);
+  const rlimit tight{1000, usual.rlim_max};
+  const Request request = request_for(words(40));
+  setrlimit(RLIMIT_FSIZE, &tight);
+  const Transcript heard = complete(*warm, request);
+  warm.reset();
+  setrlimit(RLIMIT_FSIZE, &usual);
+  EXPECT_TRUE(heard == complete(cold, request));
+  EXPECT_TRUE(files("").empty());
+  EXPECT_THAT(logged(), testing::HasSubstr("could not save a snapshot"));
+}
+
+TEST_P(Caching, ASecondWriterOnlyReads) {
+  const StateFiles first(folder);
+  start(kAmple, on_disk());
+  ask(request_for(words(40)));
+  warm.reset();
+  EXPECT_TRUE(files("").empty());
+  EXPECT_THAT(logged(), testing::HasSubstr("only reads"));
+}
+
+class Interleaving : public Caching {
+ protected:
+  struct Chat {
+    Tokens tokens;
+    std::vector<int> boundaries;
+  };
+  struct Pending {
+    Request request;
+    Recording recording;
+    size_t chat;
+  };
+
+  void restart() {
+    spare = below(3) > 0;
+    start(state_bytes(200) * (1 + below(4)), on_disk(state_bytes(200) * 8),
+          {.context = 280 + below(300), .sequences = 1 + below(4), .chunk = 5 + below(90)});
+  }
+
+  // It gains a message, perhaps after it was edited or branched from another.
+  Request next_request(Chat& chat) {
+    if (below(5) == 0) chat = chats[below(4)];
+    if (chat.tokens.size() > 180 || below(5) == 0) {
+      const int length = std::min(180, below(1 + static_cast<int>(chat.tokens.size())));
+      chat.tokens.resize(length);
+      std::erase_if(chat.boundaries, [&](int boundary) { return boundary > length; });
+    }
+    chat.boundaries.push_back(static_cast<int>(chat.tokens.size()));
+    chat.tokens = joined(chat.tokens, words(chat.tokens.empty() ? 90 : below(40)));
+    chat.boundaries.push_back(static_cast<int>(chat.tokens.size()));
+    Request request = request_for(joined(chat.tokens, words(below(3))), chat.boundaries, 1 + below(12));
+    if (below(12) == 0) request.prompt_logprobs = 1;
+    return request;
+  }
+
+  void check(Pending& pending) {
+    const Transcript heard = pending.recording.transcript.get();
+    Transcript expected = complete(cold, pending.request);
+    if (heard.outcome.reason == FinishReason::cancelled) {
+      expected.scores.resize(heard.scores.size());
+      EXPECT_TRUE(heard.scores == expected.scores);
+    } else {
+      EXPECT_TRUE(heard == expected);
+    }
+    reused += heard.outcome.cached_tokens;
+    prompted += heard.outcome.prompt_tokens;
+
+    Chat& chat = chats[pending.chat];
+    const Tokens said = joined(pending.request.prompt, expected.tokens);
+    if (below(2) == 0) {
+      chat = {said, pending.request.boundaries};
+    } else if (chat.tokens.size() < 200) {
+      chat.tokens = joined(chat.tokens, words(1 + below(40)));
+      warm->replay({.tokens = chat.tokens, .supersedes = said});
+    }
+  }
+
+  std::vector<Chat> chats = std::vector<Chat>(4);
+  int reused = 0;
+  int prompted = 0;
+};
+
+TEST_P(Interleaving, EveryLogitEqualsAColdSolitaryRun) {
+  // --gtest_shuffle --gtest_repeat=N tries other seeds.
+  if (GTEST_FLAG_GET(shuffle)) random.seed(testing::UnitTest::GetInstance()->random_seed());
+  restart();
+  for (int round = 0; round < 16; ++round) {
+    std::vector<Pending> pending(1 + below(4));
+    for (Pending& one : pending) {
+      one.chat = below(4);
+      one.request = next_request(chats[one.chat]);
+      one.recording = record(*warm, one.request, [left = 1 + below(30)](auto&) mutable { return --left > 0; });
+    }
+    // Both strike while the others run.
+    if (below(3) == 0) {
+      pending.front().recording.transcript.wait();
+      pending.back().recording.ticket.cancel();
+    }
+    if (below(5) == 0) {
+      pending.front().recording.transcript.wait();
+      restart();
+    }
+    for (Pending& one : pending) check(one);
+    if (below(2) == 0) warm->wait_until_idle();
+    ASSERT_FALSE(HasFailure()) << "round " << round;
+  }
+  EXPECT_GT(reused, prompted / 10);
+}
+
+std::string variant_name(const testing::TestParamInfo<const char*>& info) { return info.param; }
+
+INSTANTIATE_TEST_SUITE_P(Families, Caching, testing::Values("gemma_dense", "qwen_ends_recurrent"), variant_name);
+INSTANTIATE_TEST_SUITE_P(Families, Interleaving, testing::Values("gemma_e", "qwen_experts", "qwen_attention_only"),
+                         variant_name);
+
+}  // namespace
+}  // namespace weir
