@@ -4,5 +4,6 @@ weir_layer(chat
     constraints.cpp constraints/call_grammar.cpp constraints/grammar.cpp constraints/grammar_writer.cpp
     constraints/key_tracker.cpp constraints/lexicon.cpp constraints/pattern.cpp constraints/reply_mask.cpp
     constraints/schema.cpp constraints/token_set.cpp
+    turns.cpp
   PUBLIC weir_text nlohmann_json::nlohmann_json
   PRIVATE weir_formats weir_jinja xgrammar)

@@ -90,6 +90,7 @@ Prompt ChatFormat::render(const Conversation& conversation) const {
   Prompt prompt{.text = std::move(output.text)};
   prompt.tokens = parts_->tokenizer.encode_prompt(prompt.text, caller_spans);
   prompt.reply_state = state_after_prompt(parts_->dialect, parts_->tokenizer, prompt.tokens);
+  prompt.conversation = std::make_shared<const Conversation>(conversation);
   return prompt;
 }
 

@@ -91,6 +91,11 @@ void add_model_flags(CLI::App& command, ModelFlags& flags) {
                 fmt::format("(-np) Requests that run at once (default {})", engine.parallel));
   add_setting(command, "--ubatch-size", engine.chunk, 1, 65536,
               fmt::format("(-ub) The most tokens in one step (default {})", engine.chunk));
+  add_setting(command, "--cache-ram", engine.cache_mebibytes, -1, 1 << 30,
+              "MiB for the state of past requests; 0 is none, -1 all that fits (default: up to half of that)");
+  command.add_option("--cache-dir", engine.cache_folder, "Keep that state here across restarts")->type_name("FOLDER");
+  add_setting(command, "--cache-disk", engine.cache_folder_mebibytes, 1, 1 << 30,
+              fmt::format("MiB that --cache-dir may hold (default {})", engine.cache_folder_mebibytes));
   add_switch(command, "--flash-attn", "(-fa) Changes nothing: attention is always fused", [](bool fused) {
     if (!fused) spdlog::warn("--flash-attn off changes nothing: attention is always fused");
   });
@@ -146,6 +151,7 @@ void add_run_flags(CLI::App& command, RunOptions& options) {
 }
 
 void add_serve_flags(CLI::App& command, ServeOptions& options) {
+  options.model.engine.log_cache_misses = true;
   const auto take_host = [&options](const std::string& host) {
     if (host.empty()) throw RequestError("--host is empty");  // which the resolver would read as every interface
     options.http.host = host;
@@ -173,9 +179,9 @@ void add_bench_flags(CLI::App& command, BenchOptions& options) {
 
 // llama.cpp has short flags of several letters, which CLI11 would read as one letter and its value.
 void expand_short_flags(const CLI::App& command, std::vector<std::string>& arguments) {
-  const std::map<std::string, std::string> long_names = {{"-np", "--parallel"},       {"-ub", "--ubatch-size"},
-                                                         {"-fa", "--flash-attn"},     {"-hf", "--model"},
-                                                         {"-sys", "--system-prompt"}, {"-to", "--timeout"}};
+  const std::map<std::string, std::string> long_names = {
+      {"-np", "--parallel"},       {"-ub", "--ubatch-size"}, {"-fa", "--flash-attn"}, {"-hf", "--model"},
+      {"-sys", "--system-prompt"}, {"-to", "--timeout"},     {"-cram", "--cache-ram"}};
   for (size_t index = 1; index < arguments.size(); ++index) {
     std::string& argument = arguments[index];
     if (!argument.starts_with('-')) continue;

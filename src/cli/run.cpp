@@ -58,6 +58,7 @@ class TerminalChat {
   }
 
   void converse() {
+    goes_on_ = true;
     LineEditor editor;
     report_note(fmt::format("Chatting with {}. /help lists commands, and Ctrl-D leaves.", model_.name));
     while (const std::optional<std::string> message = editor.read()) {
@@ -108,7 +109,9 @@ class TerminalChat {
     Task task;
     task.request.sampling = model_.sampling;
     if (const int limit = model_.max_tokens.value_or(-1); limit >= 0) task.request.max_tokens = limit;
-    return chat_task(model_, std::move(chat), std::move(task));
+    task = chat_task(model_, std::move(chat), std::move(task));
+    if (!goes_on_) task.chat->conversation.reset();  // no next turn to prepare
+    return task;
   }
 
   void explain_ending(const Outcome& outcome) const {
@@ -145,6 +148,7 @@ class TerminalChat {
   std::string system_;
   std::optional<bool> thinking_;
   std::vector<Turn> turns_;
+  bool goes_on_ = false;
   SignalTrap interrupt_{SIGINT};
 };
 

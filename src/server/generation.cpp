@@ -1,9 +1,12 @@
 #include "server/generation.h"
 
+#include <spdlog/spdlog.h>
+
 #include <condition_variable>
 #include <deque>
 #include <mutex>
 
+#include "chat/turns.h"
 #include "server/transcriber.h"
 
 namespace weir {
@@ -77,11 +80,40 @@ class Generation::Subscription {
   std::stop_callback<std::function<void()>> on_cancel_;
 };
 
+// Follows a chat's reply, and then has the engine replay the history as the next turn will show it.
+class Generation::Sequel {
+ public:
+  Sequel(const ServedModel& model, const Task& task)
+      : model_(model), conversation_(task.chat->conversation), tokens_(task.request.prompt) {}
+
+  void add(const GenerationEvent& event) {
+    reply_.add(event.parts);
+    if (event.token) tokens_.push_back(event.token->token);
+    if (!event.outcome || event.outcome->reason == FinishReason::cancelled) return;
+    try {
+      std::vector<Token> history = next_history(model_.chat, model_.engine.tokenizer(), *conversation_, reply_);
+      if (!history.empty()) model_.engine.replay({.tokens = std::move(history), .supersedes = std::move(tokens_)});
+    } catch (const RequestError& error) {
+      // This reply stands. A next turn that fails in the same way tells its own client.
+      spdlog::debug("the next turn cannot be prepared: {}", error.what());
+    }
+  }
+
+ private:
+  const ServedModel& model_;
+  std::shared_ptr<const Conversation> conversation_;
+  std::vector<Token> tokens_;
+  Reply reply_;
+};
+
 Generation::Generation(const ServedModel& model, std::vector<Task> tasks, const std::stop_token& cancel)
     : mailbox_(std::make_shared<Mailbox>()), unfinished_(tasks.size()) {
   for (const Task& task : tasks) model.engine.validate(task.request);
   for (size_t index = 0; index < tasks.size(); ++index) {
-    subscriptions_.push_back(std::make_unique<Subscription>(model, std::move(tasks[index]), index, mailbox_, cancel));
+    Task& task = tasks[index];
+    if (task.chat) task.request.boundaries = message_boundaries(model.engine.tokenizer(), task.request.prompt);
+    sequels_.push_back(task.chat && task.chat->conversation ? std::make_unique<Sequel>(model, task) : nullptr);
+    subscriptions_.push_back(std::make_unique<Subscription>(model, std::move(task), index, mailbox_, cancel));
   }
 }
 
@@ -93,6 +125,7 @@ std::optional<GenerationEvent> Generation::next(Deadline deadline) {
     --unfinished_;
     if (event->outcome->reason == FinishReason::error) std::rethrow_exception(event->outcome->error);
   }
+  if (event && sequels_[event->task]) sequels_[event->task]->add(*event);
   return event;
 }
 

@@ -58,10 +58,12 @@ class Generation {
 
  private:
   class Mailbox;
+  class Sequel;
   class Subscription;
 
   std::shared_ptr<Mailbox> mailbox_;
   std::vector<std::unique_ptr<Subscription>> subscriptions_;
+  std::vector<std::unique_ptr<Sequel>> sequels_;  // by task; null unless it is chat
   size_t unfinished_;
 };
 

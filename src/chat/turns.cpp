@@ -1,0 +1,65 @@
+#include "chat/turns.h"
+
+#include <algorithm>
+#include <set>
+
+#include "chat/conversation.h"
+#include "text/tokenizer.h"
+
+namespace weir {
+namespace {
+
+// A caller's text never becomes an added token, so these are the template's own.
+std::vector<int> positions_of(const Tokenizer& tokenizer, std::span<const Token> prompt, std::string_view spelling) {
+  std::vector<int> positions;
+  const std::optional<Token> marker = tokenizer.find_added(spelling);
+  for (int position = 0; position < std::ssize(prompt); ++position)
+    if (prompt[position] == marker) positions.push_back(position);
+  return positions;
+}
+
+std::vector<int> turn_starts(const Tokenizer& tokenizer, std::span<const Token> prompt) {
+  return positions_of(tokenizer, prompt, tokenizer.family() == TokenizerFamily::gemma ? "<|turn>" : "<|im_start|>");
+}
+
+}  // namespace
+
+std::vector<int> message_boundaries(const Tokenizer& tokenizer, std::span<const Token> prompt) {
+  const std::vector<int> starts = turn_starts(tokenizer, prompt);
+  if (starts.size() < 2) return {};
+  const size_t last = starts.size() - 1;
+
+  // Qwen gives each call and its results a turn of their own. Gemma keeps them all in the model's.
+  const std::vector<int> results = positions_of(tokenizer, prompt, "<tool_response>");
+  const auto holds_results = [&](size_t turn) {
+    const auto result = std::lower_bound(results.begin(), results.end(), starts[turn]);
+    return result != results.end() && *result < starts[turn + 1];
+  };
+  size_t answer = last;
+  while (answer > 2 && holds_results(answer - 1)) answer -= 2;
+
+  std::set<int> boundaries{starts[1], starts[answer - 1], starts[answer], starts[last - 1], starts[last]};
+  const std::vector<int> inner_results = positions_of(tokenizer, prompt, "<|tool_response>");
+  if (!inner_results.empty() && inner_results.back() > starts[last]) boundaries.insert(inner_results.back());
+  return {boundaries.begin(), boundaries.end()};
+}
+
+std::vector<Token> next_history(const ChatFormat& format, const Tokenizer& tokenizer, const Conversation& conversation,
+                                const Reply& reply) {
+  const bool is_new_message =
+      conversation.add_generation_prompt &&
+      !conversation.continue_final_message.value_or(conversation.messages.back().at("role") == "assistant");
+  if (!is_new_message || !reply.calls.empty()) return {};
+
+  // Templates keep the thought of the final message, so a user's turn has to follow it.
+  Conversation next = conversation;
+  next.messages.push_back({{"role", "assistant"}, {"content", reply.content}});
+  if (!reply.reasoning.empty()) next.messages.back()["reasoning_content"] = reply.reasoning;
+  next.messages.push_back({{"role", "user"}, {"content", "?"}});
+  std::vector<Token> tokens = format.render(next).tokens;
+  const std::vector<int> starts = turn_starts(tokenizer, tokens);
+  tokens.resize(starts.size() < 2 ? 0 : starts[starts.size() - 2]);
+  return tokens;
+}
+
+}  // namespace weir

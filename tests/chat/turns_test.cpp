@@ -1,0 +1,58 @@
+#include "chat/turns.h"
+
+#include <gmock/gmock.h>
+
+#include "chat/conversation.h"
+#include "text/tokenizer.h"
+#include "text/vocabulary.h"
+
+namespace weir {
+namespace {
+
+// The markers of both families' turns, and a token for each byte.
+const Tokenizer& turn_tokenizer() {
+  static const Tokenizer tokenizer = [] {
+    Vocabulary vocabulary{.family = TokenizerFamily::gemma,
+                          .spellings = {"<bos>", "<|turn>", "<turn|>", "<tool_response>", "<|tool_response>"}};
+    vocabulary.kinds.assign(vocabulary.spellings.size(), TokenKind::control);
+    vocabulary.spellings.push_back("▁");
+    for (int byte = 0; byte < 256; ++byte) vocabulary.spellings.push_back(fmt::format("<0x{:02X}>", byte));
+    vocabulary.kinds.resize(vocabulary.spellings.size(), TokenKind::normal);
+    return Tokenizer(std::move(vocabulary));
+  }();
+  return tokenizer;
+}
+
+std::vector<int> boundaries_in(const std::string& text) {
+  return message_boundaries(turn_tokenizer(), turn_tokenizer().encode(text));
+}
+
+TEST(Turns, BoundariesAreTheFirstMessageTheLastAndTheGenerationPrompt) {
+  EXPECT_THAT(boundaries_in("<|turn>s<|turn>u<|turn>a<|turn>u<|turn>a<|turn>u<|turn>"),
+              testing::ElementsAre(2, 10, 12));
+  EXPECT_THAT(boundaries_in("no turns"), testing::IsEmpty());
+}
+
+TEST(Turns, AToolLoopKeepsThePlaceThatItWillRewindTo) {
+  EXPECT_THAT(boundaries_in("<|turn>s<|turn>u<|turn>a<|turn>u<|turn>a<|turn><tool_response>"
+                            "<|turn>a<|turn><tool_response><|turn>"),
+              testing::ElementsAre(2, 6, 8, 14, 16));
+  EXPECT_THAT(boundaries_in("<|turn>s<|turn>u<|turn>a<|tool_response>a<|tool_response>r"),
+              testing::ElementsAre(2, 4, 8));
+}
+
+TEST(Turns, TheNextHistoryLosesTheThoughtThatAFinalMessageKeeps) {
+  const ChatFormat format(turn_tokenizer(),
+                          TemplateSource{"{% for m in messages %}<|turn>{{ m.reasoning_content if loop.last }}"
+                                         "{{ m.content }}<turn|>{% endfor %}<|turn>",
+                                         "test.jinja"});
+  const Conversation asked{.messages = nlohmann::ordered_json::parse(R"([{"role": "user", "content": "Q<|turn>"}])")};
+  Reply reply{.reasoning = "T", .content = "A"};
+  EXPECT_EQ(turn_tokenizer().decode(next_history(format, turn_tokenizer(), asked, reply)),
+            "<bos><|turn>Q<|turn><turn|><|turn>A<turn|>");
+  reply.calls.push_back({.name = "read"});
+  EXPECT_THAT(next_history(format, turn_tokenizer(), asked, reply), testing::IsEmpty());
+}
+
+}  // namespace
+}  // namespace weir

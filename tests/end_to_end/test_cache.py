@@ -1,0 +1,62 @@
+"""The cache, as a client and an operator see it."""
+
+import time
+
+import tiny_model
+from harness import PATIENCE, Server, assert_fails, weir
+
+SYSTEM = {"role": "system", "content": "Secret orders. " * 10}
+FIRST = [SYSTEM, {"role": "user", "content": "Who is there?"}]
+SECOND = [*FIRST, {"role": "assistant", "content": tiny_model.ANSWER}, {"role": "user", "content": "Again?"}]
+THINKING = {"chat_template_kwargs": {"enable_thinking": True}}
+
+
+def prefilled(server, messages):
+    reply = server.chat(messages=messages, extra=THINKING)
+    assert reply.choices[0].message.content == tiny_model.ANSWER
+    return reply.usage.prompt_tokens - reply.usage.prompt_tokens_details.cached_tokens
+
+
+def wait_for_snapshots(folder, count):
+    deadline = time.monotonic() + PATIENCE
+    while len(list(folder.glob("*.snapshot"))) < count:
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def test_a_conversation_outlasts_a_restart(model, tmp_path):
+    with Server(model, "--cache-dir", tmp_path) as server:
+        server.wait_for_log("cache: up to")
+        prefilled(server, FIRST)
+    with Server(model, "--cache-dir", tmp_path) as server:
+        assert prefilled(server, SECOND) < len(SYSTEM["content"])
+
+
+def test_a_kill_costs_only_cache(model, tmp_path):
+    killed = Server(model, "--cache-dir", tmp_path)
+    try:
+        prefilled(killed, FIRST)
+        wait_for_snapshots(tmp_path, 1)
+    finally:
+        killed.process.kill()
+        killed.process.wait()
+        killed.reader.join()
+        killed.client.close()
+    with Server(model, "--cache-dir", tmp_path) as server:
+        assert prefilled(server, SECOND) < len(SYSTEM["content"])
+    assert not list(tmp_path.glob("*.unfinished"))
+
+
+def test_a_miss_is_explained_without_the_prompt(model):
+    with Server(model) as server:
+        prefilled(server, FIRST)
+        prefilled(server, [SYSTEM, {"role": "user", "content": "Who else?"}])
+        server.wait_for_log(r"cache miss: \d+ tokens resume at \d+: it differs from every cached prompt at token \d+")
+        assert "Secret" not in server.log and "Who" not in server.log
+
+
+def test_cache_flags_that_cannot_work_are_refused(model, tmp_path):
+    run = ["run", "-m", model, "-p", "Hi"]
+    assert_fails(weir(*run, "--cache-ram", 1 << 30), "--cache-ram asks for")
+    assert_fails(weir(*run, "--cache-ram", 0, "--cache-dir", tmp_path), "--cache-ram is 0")
+    assert_fails(weir(*run, "--cache-dir", model), model, "cache folder")
