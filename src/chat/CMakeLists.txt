@@ -1,9 +1,12 @@
 weir_layer(chat
   SOURCES chat_format.cpp declared_tools.cpp reply.cpp stop_matcher.cpp template_variables.cpp
+    placeholders.cpp repairs/message_edits.cpp repairs/repairs.cpp repairs/schema_edits.cpp
+    calls/call_reader.cpp calls/json_text.cpp calls/tag_reader.cpp calls/thought_calls.cpp calls/value_reader.cpp
+    calls/value_schema.cpp
     dialects/dialect.cpp dialects/gemma.cpp dialects/plain.cpp dialects/qwen.cpp
     constraints.cpp constraints/call_grammar.cpp constraints/grammar.cpp constraints/grammar_writer.cpp
     constraints/key_tracker.cpp constraints/lexicon.cpp constraints/pattern.cpp constraints/reply_mask.cpp
     constraints/schema.cpp constraints/token_set.cpp
     turns.cpp
   PUBLIC weir_text nlohmann_json::nlohmann_json
-  PRIVATE weir_formats weir_jinja xgrammar)
+  PRIVATE weir_formats weir_jinja spdlog::spdlog xgrammar)

@@ -4,6 +4,8 @@
 #include "base/mapped_file.h"
 #include "chat/conversation.h"
 #include "chat/dialects/dialect.h"
+#include "chat/placeholders.h"
+#include "chat/repairs/repairs.h"
 #include "chat/template_variables.h"
 #include "formats/checkpoint.h"
 #include "jinja/template.h"
@@ -29,31 +31,26 @@ struct ChatFormat::Parts {
   const Tokenizer& tokenizer;
   const Dialect& dialect;
   std::optional<jinja::Template> chat_template;
-  ContentForm content_form = ContentForm::parts;
+  std::optional<Repairs> repairs;
 
-  jinja::Output write(const Conversation& conversation, ContentForm form) const {
-    if (!chat_template) {
-      throw RequestError("this model has no chat template; give one with --chat-template-file, or use raw completions");
-    }
+  jinja::Output run(const nlohmann::ordered_json& variables, const jinja::Limits& limits = {}) const {
     nlohmann::ordered_json own = {{"documents", nullptr}};
     if (!tokenizer.bos_text().empty()) own["bos_token"] = tokenizer.bos_text();
     if (!tokenizer.eos_text().empty()) own["eos_token"] = tokenizer.eos_text();
     // Some templates spell a control token from the role: '<|' + message.role + '|>'.
-    return chat_template->render({.caller = template_variables(conversation, form),
-                                  .own = own,
-                                  .trusted_words = {"system", "developer", "user", "assistant", "tool"}});
+    return chat_template->render(
+        {.caller = variables, .own = own, .trusted_words = {"system", "developer", "user", "assistant", "tool"}},
+        limits);
   }
 
-  // A template that knows only strings raises on a list of parts, or prints the list's punctuation.
-  ContentForm probe_content_form() const {
-    const Conversation probe{.messages = nlohmann::ordered_json::parse(
-                                 R"([{"role": "user", "content": [{"type": "text", "text": "Hi"}]}])")};
-    try {
-      const bool same = write(probe, ContentForm::parts).text == write(probe, ContentForm::string).text;
-      return same ? ContentForm::parts : ContentForm::string;
-    } catch (const jinja::TemplateError&) {
-      return ContentForm::string;
+  jinja::Output write(const Conversation& conversation) const {
+    if (!chat_template) {
+      throw RequestError("this model has no chat template; give one with --chat-template-file, or use raw completions");
     }
+    Placeholders placeholders;
+    nlohmann::ordered_json variables = template_variables(conversation, placeholders);
+    repairs->apply(variables, placeholders);
+    return placeholders.fill(run(variables));
   }
 };
 
@@ -65,7 +62,10 @@ ChatFormat::ChatFormat(const Tokenizer& tokenizer, const std::optional<TemplateS
     } catch (const jinja::TemplateError& error) {
       throw LoadError("{}: chat template: {}", source->path, error.what());
     }
-    parts.content_form = parts.probe_content_form();
+    // A runaway template must not hold up loading.
+    static constexpr jinja::Limits kProbeLimits = {.steps = 1'000'000};
+    parts.repairs.emplace(parts.dialect,
+                          [&](const nlohmann::ordered_json& variables) { return parts.run(variables, kProbeLimits); });
   }
   parts_ = std::make_unique<const Parts>(std::move(parts));
 }
@@ -80,7 +80,7 @@ const Dialect& ChatFormat::dialect() const { return parts_->dialect; }
 Prompt ChatFormat::render(const Conversation& conversation) const {
   jinja::Output output;
   try {
-    output = parts_->write(conversation, parts_->content_form);
+    output = parts_->write(conversation);
   } catch (const jinja::TemplateError& error) {
     throw RequestError("chat template: {}", error.what());
   }

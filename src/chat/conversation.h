@@ -12,7 +12,7 @@ struct Conversation {
   // - `content` is a string, null or an array of text parts. In a tool result, a part of the type `image`,
   //   `image_url` or `input_image` becomes a visible note and a log line;
   // - `tool_calls[].function.arguments` is an object, or a string of JSON, which is decoded (docs/chat.md);
-  // - a thought may be named `reasoning_content`, `reasoning` or `thinking`;
+  // - a thought may be named `reasoning_content`, `reasoning` or `thinking`, or be a part of the type `thinking`;
   // - `system` and `developer` messages may stand anywhere. Leave them where the client put them.
   nlohmann::ordered_json messages;
 

@@ -2,21 +2,24 @@
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
+#include <string>
 
 namespace weir {
 
+class Placeholders;
 struct Conversation;
 
 // Arrays and objects inside one another, in messages, tools and template arguments.
 constexpr int kMaxConversationNesting = 100;
 
-// How a template takes content that came as a list of parts.
-enum class ContentForm { parts, string };
-
 // An array of at least one object, or null. Throws RequestError.
 nlohmann::ordered_json prepare_tools(const nlohmann::ordered_json& tools);
 
 // An object of `messages`, `tools`, `add_generation_prompt` and the template's arguments. Throws RequestError.
-nlohmann::ordered_json template_variables(const Conversation& conversation, ContentForm form);
+nlohmann::ordered_json template_variables(const Conversation& conversation, Placeholders& placeholders);
+
+// For a message of those variables: its content as one string, parts joined by newlines; and whether it makes calls.
+std::string content_text(const nlohmann::ordered_json& content);
+bool has_calls(const nlohmann::ordered_json& message);
 
 }  // namespace weir

@@ -38,7 +38,7 @@ Prompt prompt_of(const std::string& source, const Conversation& conversation) {
 }
 
 std::string text_of(const std::string& source, const char* messages) {
-  return prompt_of(source, {.messages = Json::parse(messages)}).text;
+  return prompt_of(source, {.messages = Json::parse(messages), .add_generation_prompt = false}).text;
 }
 
 Conversation user_says(const std::string& text) {
@@ -160,13 +160,17 @@ void expect_scripted_chats(const std::filesystem::path& model) {
     const Prompt prompt = format.render({chat["messages"], chat["tools"], {{"enable_thinking", chat["thinking"]}}});
     EXPECT_EQ(prompt.text, chat["prompt"].get<std::string>());
     EXPECT_EQ(prompt.tokens.size(), chat["prompt_tokens"].get<size_t>());
-    if (!chat["calls"].empty()) continue;
-    ReplyRouter router = format.router(prompt);
+    ReplyRouter router = format.router(prompt, {.tools = DeclaredTools(chat["tools"])});
     Reply reply;
     for (const Token token : tokenizer.encode(chat["raw"].get<std::string>())) {
       if (!tokenizer.is_stop(token)) reply.add(router.push(tokenizer.bytes(token)));
     }
-    reply.add(router.finish());
+    reply.add(router.finish(ReplyEnding::stop_token));
+    Json calls = Json::array();
+    for (const ToolCall& call : reply.calls) {
+      calls.push_back({{"name", call.name}, {"arguments", Json::parse(call.arguments)}});
+    }
+    EXPECT_EQ(calls, chat["calls"]);
     EXPECT_EQ(reply.reasoning, chat["reasoning"].get<std::string>());
     EXPECT_EQ(reply.content, chat["content"].get<std::string>());
   }
@@ -175,7 +179,7 @@ void expect_scripted_chats(const std::filesystem::path& model) {
 TEST(ChatFormat, AgreesWithTheMiniatures) {
   const std::filesystem::path folder = WEIR_MINIATURES;
   if (!std::filesystem::exists(folder)) GTEST_SKIP() << folder << " is absent";
-  for (const char* name : {"gemma4-e", "gemma4-moe", "qwen35", "qwen35-moe"}) {
+  for (const char* name : {"gemma4-e", "gemma4-moe", "qwen35", "qwen35-attention-only", "qwen35-moe"}) {
     expect_scripted_chats(folder / name / "model.gguf");
     expect_scripted_chats(folder / name / "hf");
   }

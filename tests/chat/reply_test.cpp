@@ -3,52 +3,10 @@
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
-#include "base/utf8.h"
-#include "chat/dialects/dialect.h"
+#include "chat/routing.h"
 
 namespace weir {
-
-void PrintTo(const Reply& reply, std::ostream* stream) {
-  *stream << testing::PrintToString(std::pair(reply.reasoning, reply.content));
-}
-
 namespace {
-
-using Pieces = std::vector<std::string>;
-
-struct Start {
-  const Dialect& dialect;
-  int state = 0;
-  ReplyOptions options;
-
-  Reply route(const Pieces& pieces) const {
-    ReplyRouter router(dialect, state, options);
-    Reply reply;
-    const auto receive = [&](const std::vector<ReplyEvent>& events) {
-      for (const ReplyEvent& event : events) EXPECT_TRUE(!event.text.empty() && is_valid_utf8(event.text));
-      reply.add(events);
-    };
-    for (const std::string& piece : pieces) receive(router.push(piece));
-    receive(router.finish());
-    return reply;
-  }
-
-  void expect(const std::string& text, const Reply& expected) const {
-    Pieces bytes;
-    for (size_t cut = 0; cut < text.size(); ++cut) {
-      EXPECT_EQ(route({text.substr(0, cut), text.substr(cut)}), expected) << text;
-      bytes.push_back(text.substr(cut, 1));
-    }
-    EXPECT_EQ(route(bytes), expected) << text;
-  }
-};
-
-Start after_cue(const Dialect& dialect, std::string_view cue) {
-  for (const Dialect::Marker& marker : dialect.prompt_cues) {
-    if (marker.text == cue) return {dialect, marker.next};
-  }
-  throw std::invalid_argument("no such cue");
-}
 
 TEST(GemmaDialect, SeparatesThoughtAndAnswer) {
   const Start turn = after_cue(gemma_dialect(), "<|turn>");

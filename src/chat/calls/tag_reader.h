@@ -1,0 +1,51 @@
+// Turns Qwen's <parameter=KEY>\nVALUE\n</parameter> tags into the members of a JSON object as they are generated.
+// A value is untyped text, so the tool's schema decides what it is.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "chat/calls/cursor.h"
+#include "chat/calls/value_reader.h"
+#include "chat/calls/value_schema.h"
+
+namespace weir {
+
+struct CallSyntax;
+
+class TagReader {
+ public:
+  TagReader(const CallSyntax& syntax, ValueSchema parameters) : syntax_(&syntax), parameters_(std::move(parameters)) {}
+
+  // Both as in ValueReader. The object's braces are not written.
+  bool step(CallCursor& cursor, std::string& json);
+  void cut(std::string_view unread, std::string& json);
+
+  // Whether </function> or the call's closer has come.
+  bool done() const { return state_ == State::done; }
+
+ private:
+  enum class State { between, held, string, container, after_container, done };
+
+  bool start_parameter(CallCursor& cursor, std::string& json);
+  bool read_text(CallCursor& cursor, std::string& json);
+  bool take_value_end(CallCursor& cursor, bool may_be_text) const;
+  bool at_call_end(CallCursor& cursor) const;
+  bool at_unused_parameter(CallCursor& cursor) const;
+  bool may_not_be_string() const;
+  bool write_typed(std::string& json) const;
+
+  const CallSyntax* syntax_;
+  ValueSchema parameters_;
+  State state_ = State::between;
+  std::set<std::string, std::less<>> used_keys_;
+  ValueSchema schema_;  // of the current value
+  std::string held_;    // a value whose type is not yet known
+  std::optional<ValueReader> container_;
+};
+
+}  // namespace weir

@@ -1,0 +1,206 @@
+#include "chat/calls/value_reader.h"
+
+#include <optional>
+
+#include "chat/calls/json_text.h"
+
+namespace weir {
+namespace {
+
+constexpr std::string_view kRawQuote = "<|\"|>";
+
+// The bytes that the next character of a JSON or Python string stands for. An unknown escape, as in the pattern \d,
+// keeps its backslash.
+std::optional<std::string> take_escaped_character(CallCursor& cursor) {
+  constexpr std::pair<std::string_view, char> kEscapes[] = {{"\\\"", '"'}, {"\\'", '\''}, {"\\\\", '\\'},
+                                                            {"\\/", '/'},  {"\\b", '\b'}, {"\\f", '\f'},
+                                                            {"\\n", '\n'}, {"\\r", '\r'}, {"\\t", '\t'}};
+  for (const auto& [escape, byte] : kEscapes) {
+    if (cursor.take(escape)) return std::string(1, byte);
+  }
+  if (!cursor.at("\\u")) return std::string(cursor.take_bytes(1));
+  std::optional<std::string> character;
+  // A surrogate pair is two escapes.
+  for (const size_t size : {6, 12}) {
+    const auto decode = [&] {
+      character = decode_json_escape(cursor.take_bytes(size));
+      return character && !character->empty();
+    };
+    if (cursor.attempt(decode)) return character;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool ValueReader::step(CallCursor& cursor, std::string& json) {
+  switch (state_) {
+    case State::before_value: return cursor.take_space() || start_value(cursor, json);
+    case State::before_key: return cursor.take_space() || start_key(cursor, json);
+    case State::bare_key: return read_bare_key(cursor);
+    case State::after_key: return cursor.take_space() || (cursor.take(":") && enter(State::before_value));
+    case State::bare: return read_bare_value(cursor, json);
+    case State::quoted_key:
+    case State::held_string:
+    case State::string: return read_string(cursor, json);
+    case State::after_value: break;
+  }
+  if (cursor.take(",")) return enter(open_.back().is_object ? State::before_key : State::before_value);
+  return cursor.take_space() || take_closing_bracket(cursor, json);
+}
+
+bool ValueReader::start_value(CallCursor& cursor, std::string& json) {
+  if (cursor.at_one_of("{[")) {
+    if (open_.size() == kMaxNesting) return false;
+    const bool is_object = cursor.take_bytes(1) == "{";
+    ValueSchema schema = value_schema();
+    begin_member(json);
+    json += is_object ? '{' : '[';
+    open_.push_back({is_object, std::move(schema)});
+    return enter(is_object ? State::before_key : State::before_value);
+  }
+  if (open_.empty()) return false;
+  if (!open_.back().is_object && take_closing_bracket(cursor, json)) return true;
+  if (!take_quote(cursor)) return !cursor.starved() && enter(State::bare);
+  if (!value_schema().allows(ValueType::string)) return enter(State::held_string);
+  begin_member(json);
+  json += '"';
+  return enter(State::string);
+}
+
+bool ValueReader::start_key(CallCursor& cursor, std::string& json) {
+  if (take_closing_bracket(cursor, json)) return true;
+  key_.clear();
+  if (take_quote(cursor)) return enter(State::quoted_key);
+  // A marker here may be the call's closer, which is not this reader's to judge.
+  return !cursor.at_one_of("<:") && !cursor.starved() && enter(State::bare_key);
+}
+
+bool ValueReader::read_bare_key(CallCursor& cursor) {
+  if (cursor.take(":")) {
+    key_ = std::string(trim_call_space(key_));
+    return enter(State::before_value);
+  }
+  if (cursor.at_one_of(",{}<")) return false;
+  const std::string_view byte = cursor.take_bytes(1);
+  key_ += byte;
+  return !byte.empty();
+}
+
+bool ValueReader::read_bare_value(CallCursor& cursor, std::string& json) {
+  // Keys are bare even if they hold a colon, as in {test:unit:<|"|>jest<|"|>}.
+  if (open_.back().is_object && held_.ends_with(':') && (cursor.at_one_of("{[") || cursor.at(kRawQuote))) {
+    held_.pop_back();
+    key_ += ':';
+    key_ += std::exchange(held_, {});
+    return enter(State::before_value);
+  }
+  if (!cursor.at_one_of(",{}[]<")) {
+    const std::string_view byte = cursor.take_bytes(1);
+    held_ += byte;
+    return !byte.empty();
+  }
+  const std::string_view text = trim_call_space(held_);
+  const ValueSchema schema = value_schema();
+  const bool may_be_string = schema.names(ValueType::string) && !text.empty();
+  const std::optional<JsonLiteral> literal = read_json_literal(text);
+  if (!literal && !may_be_string) return false;
+  begin_member(json);
+  if (literal && (!may_be_string || schema.names(literal->type) || literal->type == ValueType::null)) {
+    json += literal->json;
+  } else {
+    append_open_json_string(json, text);
+    json += '"';
+  }
+  held_.clear();
+  return enter(State::after_value);
+}
+
+bool ValueReader::read_string(CallCursor& cursor, std::string& json) {
+  if (cursor.take(quote_)) {
+    end_string(json);
+    return true;
+  }
+  const std::optional<std::string> bytes =
+      quote_ == kRawQuote ? std::string(cursor.take_bytes(1)) : take_escaped_character(cursor);
+  if (!bytes || bytes->empty()) return false;
+  if (state_ == State::string) {
+    append_json_escaped(json, *bytes);
+  } else {
+    (state_ == State::quoted_key ? key_ : held_) += *bytes;
+  }
+  return true;
+}
+
+void ValueReader::end_string(std::string& json) {
+  if (state_ == State::string) json += '"';
+  if (state_ == State::held_string) {
+    const std::optional<JsonLiteral> literal = read_json_literal(held_);
+    const bool fits = literal && value_schema().names(literal->type);
+    begin_member(json);
+    if (fits) {
+      json += literal->json;
+    } else {
+      append_open_json_string(json, held_);
+      json += '"';
+    }
+    held_.clear();
+  }
+  state_ = state_ == State::quoted_key ? State::after_key : State::after_value;
+}
+
+bool ValueReader::take_quote(CallCursor& cursor) {
+  for (const std::string_view quote : {kRawQuote, std::string_view("\""), std::string_view("'")}) {
+    if (!cursor.take(quote)) continue;
+    quote_ = quote;
+    return true;
+  }
+  return false;
+}
+
+bool ValueReader::take_closing_bracket(CallCursor& cursor, std::string& json) {
+  const std::string_view bracket = open_.back().is_object ? "}" : "]";
+  if (!cursor.take(bracket)) return false;
+  json += bracket;
+  open_.pop_back();
+  return enter(State::after_value);
+}
+
+void ValueReader::begin_member(std::string& json) {
+  if (open_.empty()) return;
+  if (open_.back().members++ > 0) json += ',';
+  if (!open_.back().is_object) return;
+  append_open_json_string(json, key_);
+  json += "\":";
+}
+
+ValueSchema ValueReader::value_schema() const {
+  if (open_.empty()) return schema_;
+  const Container& container = open_.back();
+  return container.is_object ? container.schema.member(key_) : container.schema.item(container.members);
+}
+
+void ValueReader::cut(std::string_view unread, std::string& json) {
+  switch (state_) {
+    case State::before_key:
+    case State::after_value: return;
+    case State::after_key:
+    case State::before_value:
+      if (!open_.empty() && open_.back().is_object) begin_member(json);
+      return;
+    case State::bare_key:
+    case State::quoted_key:
+      if (open_.back().members > 0) json += ',';
+      append_open_json_string(json, key_);
+      break;
+    case State::bare:
+    case State::held_string:
+      begin_member(json);
+      append_open_json_string(json, held_);
+      break;
+    case State::string: break;
+  }
+  append_json_escaped(json, unread);
+}
+
+}  // namespace weir

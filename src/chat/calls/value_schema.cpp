@@ -1,0 +1,116 @@
+#include "chat/calls/value_schema.h"
+
+#include <strings.h>
+
+#include <nlohmann/json.hpp>
+#include <unordered_set>
+
+namespace weir {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+const Json* schema_keyword(const Json& schema, const std::string& key) {
+  const auto found = schema.find(key);
+  return found == schema.end() ? nullptr : &*found;
+}
+
+const Json* schema_property(const Json& schema, const std::string& key) {
+  const Json* properties = schema_keyword(schema, "properties");
+  return properties ? schema_keyword(*properties, key) : nullptr;
+}
+
+constexpr unsigned type_bit(ValueType type) { return 1U << static_cast<int>(type); }
+
+// Clients of Google's API spell the names in capitals.
+unsigned types_named(const Json& name) {
+  constexpr std::pair<const char*, unsigned> kNames[] = {
+      {"null", type_bit(ValueType::null)},       {"boolean", type_bit(ValueType::boolean)},
+      {"integer", type_bit(ValueType::integer)}, {"number", type_bit(ValueType::integer) | type_bit(ValueType::number)},
+      {"string", type_bit(ValueType::string)},   {"array", type_bit(ValueType::array)},
+      {"object", type_bit(ValueType::object)}};
+  if (!name.is_string()) return 0;
+  for (const auto& [spelling, types] : kNames) {
+    if (strcasecmp(name.get_ref<const std::string&>().c_str(), spelling) == 0) return types;
+  }
+  return 0;
+}
+
+unsigned types_of_branch(const Json& schema) {
+  unsigned types = 0;
+  // Iterating over a single value yields that value.
+  if (const Json* type = schema_keyword(schema, "type")) {
+    for (const Json& name : *type) types |= types_named(name);
+  } else if (const Json* values = schema_keyword(schema, "enum")) {
+    for (const Json& value : *values) types |= types_named(value.type_name());
+  } else if (const Json* value = schema_keyword(schema, "const")) {
+    types = types_named(value->type_name());
+  } else if (schema.contains("properties")) {
+    types = type_bit(ValueType::object);
+  } else if (schema.contains("items")) {
+    types = type_bit(ValueType::array);
+  }
+  const Json* nullable = schema_keyword(schema, "nullable");
+  return types != 0 && nullable && *nullable == true ? types | type_bit(ValueType::null) : types;
+}
+
+}  // namespace
+
+const Json* follow_schema_reference(const Json& root, const Json& schema) {
+  const Json* reference = schema_keyword(schema, "$ref");
+  if (!reference || !reference->is_string()) return nullptr;
+  const auto& target = reference->get_ref<const std::string&>();
+  if (!target.starts_with('#')) return nullptr;
+  try {
+    return &root.at(Json::json_pointer(target.substr(1)));
+  } catch (const Json::exception&) {
+    return nullptr;
+  }
+}
+
+ValueSchema::ValueSchema(const Json* root, Nodes unvisited) : root_(root) {
+  std::unordered_set<const Json*> visited;
+  while (!unvisited.empty()) {
+    const Json* schema = unvisited.back();
+    unvisited.pop_back();
+    if (!schema || !schema->is_object() || !visited.insert(schema).second) continue;
+    branches_.push_back(schema);
+    types_ |= types_of_branch(*schema);
+    unvisited.push_back(follow_schema_reference(*root, *schema));
+    for (const char* key : {"anyOf", "oneOf", "allOf"}) {
+      const Json* branches = schema_keyword(*schema, key);
+      if (!branches) continue;
+      for (const Json& branch : *branches) unvisited.push_back(&branch);
+    }
+  }
+}
+
+bool ValueSchema::has_property(const std::string& key) const {
+  for (const Json* branch : branches_) {
+    if (schema_property(*branch, key)) return true;
+  }
+  return false;
+}
+
+ValueSchema ValueSchema::member(const std::string& key) const {
+  Nodes members;
+  members.reserve(branches_.size());
+  for (const Json* branch : branches_) {
+    const Json* property = schema_property(*branch, key);
+    members.push_back(property ? property : schema_keyword(*branch, "additionalProperties"));
+  }
+  return {root_, std::move(members)};
+}
+
+ValueSchema ValueSchema::item(size_t index) const {
+  Nodes items;
+  items.reserve(branches_.size());
+  for (const Json* branch : branches_) {
+    const Json* rest = schema_keyword(*branch, "items");
+    const Json* leading = rest && rest->is_array() ? rest : schema_keyword(*branch, "prefixItems");
+    items.push_back(leading && leading->is_array() && index < leading->size() ? &(*leading)[index] : rest);
+  }
+  return {root_, std::move(items)};
+}
+
+}  // namespace weir

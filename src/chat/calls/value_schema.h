@@ -1,0 +1,44 @@
+// What a tool's JSON schema says about the type of one value.
+//
+// It only chooses between readings of what the model wrote, and refuses nothing. `$ref` is followed, and the branches
+// of `anyOf`, `oneOf` and `allOf` all count as possible. What cannot be understood says nothing.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <vector>
+
+namespace weir {
+
+enum class ValueType { null, boolean, integer, number, string, array, object };
+
+// The schema inside `root` that `schema`'s `$ref` points to, or null.
+const nlohmann::ordered_json* follow_schema_reference(const nlohmann::ordered_json& root,
+                                                      const nlohmann::ordered_json& schema);
+
+class ValueSchema {
+ public:
+  // A schema that says nothing.
+  ValueSchema() = default;
+  // `root` must outlive this schema and those made from it.
+  explicit ValueSchema(const nlohmann::ordered_json& root) : ValueSchema(&root, {&root}) {}
+
+  bool names(ValueType type) const { return (types_ >> static_cast<int>(type) & 1) != 0; }
+  bool allows(ValueType type) const { return types_ == 0 || names(type); }
+  bool names_only(ValueType type) const { return types_ == 1U << static_cast<int>(type); }
+
+  bool has_property(const std::string& key) const;
+  ValueSchema member(const std::string& key) const;
+  ValueSchema item(size_t index) const;
+
+ private:
+  using Nodes = std::vector<const nlohmann::ordered_json*>;
+
+  ValueSchema(const nlohmann::ordered_json* root, Nodes unvisited);
+
+  const nlohmann::ordered_json* root_ = nullptr;
+  Nodes branches_;
+  unsigned types_ = 0;  // a bit for each ValueType
+};
+
+}  // namespace weir

@@ -1,0 +1,40 @@
+// Carries text through a template unchanged, or to a place that the template cannot reach.
+//
+// A placeholder is a random number of 19 digits, which survives trimming, changes of case and tojson, as a string or as
+// an integer. It goes into the template's variables, and is replaced in the output.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "jinja/template.h"
+
+namespace weir {
+
+class Placeholders {
+ public:
+  // Text of the template's, which may hold added tokens.
+  struct Frame {
+    std::string before;
+    std::string after;
+  };
+
+  struct Filling {
+    std::string text;  // the caller's
+    Frame found;       // is replaced too. Where it does not surround the placeholder, the placeholder only vanishes
+    Frame written;     // surrounds the text
+    bool ends_prompt = false;
+  };
+
+  std::string add(Filling filling);
+
+  // Throws RequestError if the placeholder that should end the prompt is missing.
+  jinja::Output fill(jinja::Output output) const;
+
+ private:
+  std::string prefix_;
+  std::vector<Filling> fillings_;
+  bool has_end_ = false;
+};
+
+}  // namespace weir

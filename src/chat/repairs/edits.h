@@ -1,0 +1,33 @@
+// The changes that repairs make to a template's variables. docs/chat.md says what each is for.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+namespace weir {
+
+class Placeholders;
+struct Dialect;
+
+struct RepairTarget {
+  nlohmann::ordered_json& messages;  // as template_variables() leaves them
+  nlohmann::ordered_json& tools;     // null, or an array of objects
+  Placeholders& placeholders;
+  const Dialect& dialect;
+};
+
+// message_edits.cpp
+void join_all_parts(const RepairTarget& target);
+void join_instruction_parts(const RepairTarget& target);
+void merge_leading_instructions(const RepairTarget& target);
+void move_reminders_after_results(const RepairTarget& target);
+void pass_reminders_as_results(const RepairTarget& target);
+void pass_reminders_as_user(const RepairTarget& target);
+void pass_stray_results_as_user(const RepairTarget& target);
+void close_turns_after_results(const RepairTarget& target);
+void put_text_before_calls(const RepairTarget& target);
+
+// schema_edits.cpp
+void spell_out_types(const RepairTarget& target);
+void disguise_keyword_names(const RepairTarget& target);
+
+}  // namespace weir
