@@ -1,15 +1,17 @@
 # make run [ARGS='-m MODEL']   installs what is missing, builds build/weir and starts a chat
 # make test                    runs the unit tests and the end-to-end tests
+# make test-clients            runs Claude Code, Codex and lm-eval against the server; downloads some gigabytes
 # make lint                    checks format, clang-tidy, ruff and mypy
 # make sanitize                runs the unit tests under ASan and UBSan, and the concurrent ones under TSan
 # make format                  formats all C++ and Python
 #
 # CMAKE_ARGS go to CMake, as in CMAKE_ARGS=-DWEIR_WERROR=ON.
 
-.PHONY: build run test lint sanitize format
+.PHONY: build run test test-clients lint sanitize format
 .NOTPARALLEL:
 
 TOOLS := .venv/bin
+CLIENTS := build/clients
 REQUIREMENTS := requirements-dev.txt tests/end_to_end/requirements.txt
 CXX_FILES = $(shell find $(wildcard bench include src tests) -name '*.cpp' -o -name '*.h')
 
@@ -31,6 +33,11 @@ test: .venv/installed
 	cmake --build --preset test
 	ctest --preset test --parallel $$(nproc)
 	$(TOOLS)/pytest tests/end_to_end
+
+# The agents call home, so they and the server get a network that has only loopback.
+test-clients: build $(CLIENTS)/installed
+	$(CLIENTS)/bin/hf download HuggingFaceTB/SmolLM2-135M-Instruct --include '*.json' --include '*.safetensors'
+	unshare --map-root-user --net sh -c 'ip link set lo up && $(CLIENTS)/bin/pytest tests/clients'
 
 lint: .venv/installed
 	scripts/install_packages.sh build test lint
@@ -60,4 +67,10 @@ format: .venv/installed
 	scripts/install_packages.sh python
 	python3 -m venv --clear .venv
 	$(TOOLS)/pip install --quiet --disable-pip-version-check $(addprefix -r ,$(REQUIREMENTS))
+	touch $@
+
+$(CLIENTS)/installed: tests/clients/requirements.txt tests/end_to_end/requirements.txt
+	scripts/install_packages.sh python
+	python3 -m venv --clear $(CLIENTS)
+	$(CLIENTS)/bin/pip install --quiet --disable-pip-version-check -r $<
 	touch $@

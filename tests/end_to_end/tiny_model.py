@@ -97,11 +97,11 @@ def reference_logprobs(tokens):
     return log_softmax(norm(x) @ WEIGHTS["output"].T)
 
 
-def byte_level_spellings():
+def byte_level_spellings(pieces=PIECES):
     """GPT-2 spells a visible byte as itself, and the others as the characters from U+0100."""
     hidden = [byte for byte in range(256) if not (33 <= byte <= 126 or byte >= 161) or byte == 173]
     letters = {byte: chr(256 + index) for index, byte in enumerate(hidden)}
-    return [piece.decode("latin-1").translate(letters) for piece in PIECES]
+    return [piece.decode("latin-1").translate(letters) for piece in pieces]
 
 
 def add_qwen_vocabulary(writer):
