@@ -59,7 +59,6 @@ void read_system_text(const Field& content, MessageList& messages) {
 Json read_tool_result(const Field& result) {
   const Field content = result["content"];
   Json parts = Json::array();
-  if (result["is_error"].boolean_or(false)) parts.push_back(text_part("Error: "));
   if (content.is_string()) {
     parts.push_back(text_part(content.string()));
   } else {
@@ -67,6 +66,10 @@ Json read_tool_result(const Field& result) {
       const std::optional<std::string> text = text_of_block(block);
       parts.push_back(text ? text_part(*text) : unreadable_part(block["type"]));
     }
+  }
+  if (result["is_error"].boolean_or(false)) {
+    if (parts.empty() || !parts[0].contains("text")) parts.insert(parts.begin(), text_part(""));
+    parts[0]["text"].get_ref<std::string&>().insert(0, "Error: ");
   }
   return parts;
 }
