@@ -14,7 +14,7 @@ from pathlib import Path
 import anthropic
 import openai
 
-BINARY = str(Path(os.environ.get("WEIR_BINARY", Path(__file__).parents[2] / "build/weir")).resolve())
+BINARY = str(Path(os.environ.get("WEIR_BINARY", Path(__file__).resolve().parents[2] / "build/weir")).resolve())
 PATIENCE = 60
 
 
