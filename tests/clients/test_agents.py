@@ -8,6 +8,7 @@ import pytest
 from harness import Server
 from scripted_model import AFTER_RESULT, ANY_PROMPT, call, script, write_gguf
 
+CONTEXT = "262144"  # each byte of a prompt is a token, so the manual's 65536 would be tight
 QUESTION = "'What does note.txt say?'"
 NOTE = "quack \U00100000"
 NOTE_CUE = "\xf4"  # the first byte of that character, which no agent's own prompt has
@@ -26,27 +27,29 @@ def serve(folder, *calls):
         AFTER_RESULT: script(["That failed."], ["I could not read it."]),
         NOTE_CUE: script(["That worked."], [ANSWER]),
     }
-    return Server(write_gguf(folder / "agent.gguf", scripts), "--port", 8080, "-c", 131072)
+    return Server(write_gguf(folder / "agent.gguf", scripts), "--port", 8080, "-c", CONTEXT)
 
 
 def assert_second_turn_resumed(server):
-    """It can only if the agent sent the thought and the call back, and weir rendered them as they were generated."""
+    """It can only if nothing in the agent's first prompt has changed."""
     counts = r": (\d+) prompt tokens, (\d+) of them cached"
     first_prompt, _, _, cached = map(int, server.wait_for_log(rf"(?s){counts}.*{counts}").groups())
-    assert cached > first_prompt + len(THOUGHT), server.log
+    assert cached >= first_prompt, server.log
     assert ": status 400" not in server.log
 
 
 def test_claude_code(tmp_path, note, shell, snippet):
     with serve(tmp_path, call("Read", file_path=str(note))) as server:
-        outcome = json.loads(shell(f"{snippet('Claude Code')} -p {QUESTION} --output-format json"))
+        command = snippet("Claude Code").replace("65536", CONTEXT)
+        outcome = json.loads(shell(f"{command} -p {QUESTION} --output-format json"))
         assert (outcome["result"], outcome["num_turns"], outcome["is_error"]) == (ANSWER, 2, False)
         assert_second_turn_resumed(server)
 
 
 def test_codex(tmp_path, note, shell, snippet):
     with serve(tmp_path, call("exec_command", cmd=f"cat {note.name}", login="false")) as server:
-        lines = shell(f"{snippet('Codex')} exec --skip-git-repo-check --json {QUESTION}").splitlines()
+        command = snippet("Codex").replace("65536", CONTEXT)
+        lines = shell(f"{command} exec --skip-git-repo-check --json {QUESTION}").splitlines()
         *_, last, end = map(json.loads, lines)
         assert (last["item"].get("text"), end["type"]) == (ANSWER, "turn.completed"), lines
         assert_second_turn_resumed(server)

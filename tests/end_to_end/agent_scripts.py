@@ -12,21 +12,21 @@ READ_THOUGHT, READ_ARGUMENTS = "I need the file.", {"path": "007", "limit": 1234
 RESULT_ANSWER = "The file says quack."
 LINES = [f'line {number}: "é" <b>\\ {"x" * 3000}\n' for number in range(10)]
 TWO_CALLS_TEXT = "I will do both."
-TWO_CALLS_ARGUMENTS = [("write", {"path": "big.txt", "text": "".join(LINES)}), ("read", {"path": "big.txt"})]
+TWO_CALLS_ARGUMENTS = [("write", {"path": "big.txt", "text": "".join(LINES)}), ("read", {"path": "old.txt"})]
 PATCH_TEXT = '*** Begin Patch\n+say "hi"\\\n*** End Patch'
 
 SCRIPTS = {
     ANY_PROMPT: script(["They greet me,", " so I", " greet them."], ["Hello,", " dear 🦆", " friend."]),
-    READ: script([READ_THOUGHT], calls=[call("read", path=["0", "07"], limit=str(READ_ARGUMENTS["limit"]))]),
+    READ: script([READ_THOUGHT], calls=[call("read", path="007", limit=str(READ_ARGUMENTS["limit"]))]),
     TWO_CALLS: script(
         ["Write, then read."],
         [TWO_CALLS_TEXT],
-        [call("write", path="big.txt", text=LINES), call("read", path="big.txt")],
+        [call("write", path="big.txt", text=LINES), call("read", path="old.txt")],
     ),
     JSON_ANSWER: script(["It is Oslo."], ['{"city": ', '"Oslo"}']),
     PATCH: script(["A patch will do."], calls=[call("apply_patch", input=[PATCH_TEXT[:20], PATCH_TEXT[20:]])]),
     NAMESPACED: script(["Ask the files."], calls=[call("files__read", path="a.txt")]),
-    UNFINISHED: script(["I will trail off."], calls=[["<tool_call>", "\n<function=read>\n<parameter=path>\nhal"]]),
+    UNFINISHED: script(["I will trail off."], calls=[call("read", path=["half a na", "<|im_end|>"])]),
     AFTER_RESULT: script(["That worked."], [RESULT_ANSWER]),
 }
 

@@ -1,12 +1,13 @@
 """A one-layer Llama whose weights are set by hand, so that it recites scripts in Qwen's format.
 
-A script is a list of markers and phrases. Each phrase is one token, which no merge leads to, so no prompt has it.
+A script is a list of tokens: markers, tags and phrases. No merge leads to a phrase, so no prompt has one.
 The attention head finds the model's place: the phrase that it wrote last, or else the highest cue in the prompt.
 The output projection then prefers the nearest token after that place that follows the current one in any script.
 Where a mask forbids that token, the model so goes on with another script that fits.
 """
 
-from itertools import pairwise
+import re
+from itertools import chain, pairwise
 
 import gguf
 import numpy as np
@@ -58,28 +59,28 @@ TEMPLATE = r"""
 
 def call(name, **arguments):
     """Each value is a string, or a list of the phrases that it comes in."""
-    phrases = [f"\n<function={name}>\n"]
+    pieces = ["<tool_call>", "\n<function", f"={name}>\n"]
     for key, value in arguments.items():
-        first, *rest = [value] if isinstance(value, str) else value
-        phrases[-1] += f"<parameter={key}>\n{first}"
-        phrases += rest
-        phrases[-1] += "\n</parameter>\n"
-    phrases[-1] += "</function>\n"
-    return ["<tool_call>", *phrases, "</tool_call>"]
+        pieces += [f"<parameter={key}>\n", *([value] if isinstance(value, str) else value), "\n</parameter>\n"]
+    return [*pieces, "</function>\n", "</tool_call>"]
+
+
+def is_phrase(piece):
+    return piece not in MARKERS and not re.fullmatch(r"\n<function|\n?[<=].*>\n", piece)
 
 
 def script(thought, answer=(), calls=()):
     """With thinking off, the prompt ends in the "\\n\\n" that follows the thought, and the model starts there."""
     pieces = ["\n", *thought[:-1], thought[-1] + "\n", "</think>", "\n\n", *answer]
-    for index, phrases in enumerate(calls):
+    for index, written in enumerate(calls):
         pieces += ["\n"] if index else ["\n\n"] if answer else []
-        pieces += phrases
+        pieces += written
     return [*pieces, "<|im_end|>"]
 
 
 def make_weights(scripts, phrases, token_of):
     places = [*scripts, *phrases]
-    class_of = {piece: index for index, piece in enumerate(dict.fromkeys([None, *MARKERS, *places]))}
+    class_of = {piece: index for index, piece in enumerate(dict.fromkeys([None, *places, *chain(*scripts.values())]))}
     assert len(class_of) <= CLASSES
 
     embedding, output = np.zeros((2, len(token_of), WIDTH))
@@ -116,10 +117,10 @@ def make_weights(scripts, phrases, token_of):
 
 def write_gguf(path, scripts):
     """`scripts` maps each cue to a script."""
-    phrases = [piece for pieces in scripts.values() for piece in pieces if piece not in MARKERS]
-    words = [*MARKERS[1:], *phrases]
+    phrases = [*filter(is_phrase, chain(*scripts.values()))]
+    assert len(set(phrases)) == len(phrases), "each phrase must be unique"
+    words = [word for word in dict.fromkeys(chain(MARKERS, *scripts.values())) if len(word) > 1]
     token_of = {piece: token for token, piece in enumerate([*map(chr, range(256)), *words])}
-    assert len(token_of) == 256 + len(words), "each phrase must be unique"
     kinds = dict.fromkeys(CONTROL, gguf.TokenType.CONTROL) | dict.fromkeys(USER_DEFINED, gguf.TokenType.USER_DEFINED)
 
     writer = gguf.GGUFWriter(path, "llama")

@@ -56,7 +56,7 @@ def test_arguments_stream_as_they_are_generated(agent):
 
 @whole_and_streamed
 def test_cut_call_stays_unclosed_and_does_not_block_the_next_request(agent, stream):
-    choice = ask(agent, [user(says.TWO_CALLS)], stream, max_tokens=7)
+    choice = ask(agent, [user(says.TWO_CALLS)], stream, max_tokens=14)
     (call,) = choice.message.tool_calls
     assert (choice.finish_reason, "line 0" in call.function.arguments) == ("length", True)
     with pytest.raises(json.JSONDecodeError):

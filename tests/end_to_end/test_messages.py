@@ -105,13 +105,14 @@ def test_text_and_two_calls(agent, stream):
     assert message.content[1].id != message.content[2].id
 
 
-@pytest.mark.parametrize(("cue", "limit"), [(says.TWO_CALLS, 4), (says.UNFINISHED, 200)])
+@pytest.mark.parametrize(("cue", "limit"), [(says.TWO_CALLS, 11), (says.UNFINISHED, 200)])
 def test_unfinished_call_cannot_pass_for_a_whole_one(agent, cue, limit):
     message = ask(agent, [user(cue)], tools=TOOLS, max_tokens=limit)
-    assert (message.stop_reason, list(message.content[-1].input)) == ("max_tokens", ["unparsed_arguments"])
+    (call,) = (block for block in message.content if block.type == "tool_use")
+    assert (message.stop_reason, list(call.input)) == ("max_tokens", ["unparsed_arguments"])
     events = agent.typed_events(PATH, {"messages": [user(cue)], "tools": TOOLS, "max_tokens": limit})
     streamed = "".join(event.get("delta", {}).get("partial_json", "") for event in events)
-    assert (streamed, events[-2]["delta"]["stop_reason"]) == (*message.content[-1].input.values(), "max_tokens")
+    assert (streamed, events[-2]["delta"]["stop_reason"]) == (*call.input.values(), "max_tokens")
     with pytest.raises(json.JSONDecodeError):
         json.loads(streamed)
 

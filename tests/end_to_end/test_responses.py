@@ -94,7 +94,7 @@ def test_text_and_two_calls(agent, stream):
 
 @whole_and_streamed
 def test_cut_call_is_incomplete(agent, stream):
-    response = respond(agent, stream, input=says.TWO_CALLS, tools=TOOLS, max_output_tokens=7)
+    response = respond(agent, stream, input=says.TWO_CALLS, tools=TOOLS, max_output_tokens=14)
     assert (response.status, response.incomplete_details.reason) == ("incomplete", "max_output_tokens")
     assert [item.status for item in response.output] == ["completed", "completed", "incomplete"]
     with pytest.raises(json.JSONDecodeError):
