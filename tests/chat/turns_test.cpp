@@ -1,5 +1,6 @@
 #include "chat/turns.h"
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include "chat/conversation.h"

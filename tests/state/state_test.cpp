@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "compute/cpu/cpu_backend.h"
+#include "state/state_cache.h"
 #include "state/state_pool.h"
 
 namespace weir {
@@ -167,6 +168,8 @@ TEST_F(State, BadExtensionsAreRefused) {
   refuses({{&sequence, some_tokens(1), 2}}, "2 of 1 rows");
   refuses({{&sequence, some_tokens(1), -1}}, "-1 of 1 rows");
   refuses({{&sequence, some_tokens(1)}, {&sequence, some_tokens(1)}}, "duplicate");
+  refuses({{&sequence, some_tokens(5), 0, {3, 3}}}, "a fork at 3");
+  refuses({{&sequence, some_tokens(5), 0, {6}}}, "a fork at 6");
   refuses({{&foreign, some_tokens(1)}}, "another pool");
   EXPECT_EQ(pool.used_bytes(), 0U);
 }
@@ -197,6 +200,33 @@ TEST_F(State, BatchRefusesBadRowsAndPages) {
   const auto small = backend->allocate(64);
   Buffer* const wrong[]{small.get(), small.get()};
   refuses([&](Batch& batch) { batch.page_tables[0][0].pages = wrong; }, "pages of sequence 0");
+}
+
+TEST_F(State, APrefixExistsOnlyWhereItsStateIsStillHeld) {
+  StatePool windowed(*backend, attention_spec(40), kPlenty);
+  StatePool recurrent(*backend, mixed_spec(400), kPlenty);
+  Sequence first;
+  Sequence second;
+  reserve_one(windowed, first, 100).commit();
+  reserve_one(recurrent, second, 100).commit();
+  EXPECT_TRUE(windowed.prefix(first, 71));
+  EXPECT_FALSE(windowed.prefix(first, 70));
+  EXPECT_FALSE(recurrent.prefix(second, 99));
+}
+
+TEST_F(State, TwoHundredTurnsStayWithinTheBudgetAndEachResumesFromTheLast) {
+  const StateSpec spec = mixed_spec(40);
+  const size_t budget = spec.sequence_bytes(1000) + 5 * spec.sequence_bytes(32);
+  StatePool pool(*backend, spec, kPlenty);
+  StateCache cache(*backend, pool, {.memory_bytes = budget}, {});
+  for (int length = 10; length <= 1000; length += 5) {
+    Sequence sequence = cache.resume_request(some_tokens(length - 1), {}).sequence;
+    ASSERT_EQ(sequence.length(), length == 10 ? 0 : length - 5);
+    reserve_one(pool, sequence, length - sequence.length()).commit();
+    cache.keep(some_tokens(length), std::move(sequence), SnapshotRole::boundary);
+    ASSERT_LE(pool.used_bytes(), budget);
+  }
+  EXPECT_GT(pool.used_bytes(), budget - spec.sequence_bytes(64));
 }
 
 // Sequences grow, fork and end at random, and keep within the workload.
