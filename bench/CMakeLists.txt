@@ -7,3 +7,6 @@ add_executable(agent_bench agent_traffic.cpp)
 target_link_libraries(agent_bench PRIVATE weir_server spdlog::spdlog)
 # Only the engine is timed.
 target_compile_options(agent_bench PRIVATE -O0)
+
+add_executable(mask_bench masks.cpp)
+target_link_libraries(mask_bench PRIVATE weir_chat weir_engine weir_formats benchmark::benchmark)

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "models/model.h"
+#include "text/token.h"
 
 namespace weir {
 
