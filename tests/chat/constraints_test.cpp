@@ -327,6 +327,53 @@ TEST(Masks, RefuseAChoiceThatCannotBeMet) {
   EXPECT_EQ(Masked({plain, "Hi"}, {.response_format = ResponseFormat::json_object}).refused("{}<end>"), "");
 }
 
+void expect_valid_reading(const ToolCall& call) {
+  ASSERT_TRUE(call.closed) << call.arguments;
+  std::set<std::string> keys;
+  const MaskJson arguments = MaskJson::parse(call.arguments, [&](int, MaskJson::parse_event_t event, MaskJson& key) {
+    EXPECT_TRUE(event != MaskJson::parse_event_t::key || keys.insert(key.get<std::string>()).second) << call.arguments;
+    return true;
+  });
+  if (call.name == "ready") {
+    EXPECT_EQ(call.arguments, "{}");
+    return;
+  }
+  EXPECT_EQ(call.name, "read");
+  EXPECT_THAT(keys, testing::IsSubsetOf({"path", "offset", "limit"}));
+  EXPECT_TRUE(arguments.at("path").is_string());
+  EXPECT_GE(arguments.value("offset", 1.0), 1);
+  EXPECT_TRUE(arguments.value("limit", MaskJson(0)).is_number());
+}
+
+TEST(Masks, RandomWalksObeyTheToolChoice) {
+  struct Case {
+    Constraints constraints;
+    size_t least;
+    size_t most;
+  };
+  const std::vector<Case> cases = {{{}, 0, 100},
+                                   {{.tool_choice = ToolChoice::none}, 0, 0},
+                                   {{.tool_choice = ToolChoice::required}, 1, 100},
+                                   {{.tool_choice = ToolChoice::required, .parallel_calls = false}, 1, 1},
+                                   {{.tool_choice = ToolChoice::named, .tool_name = "read"}, 1, 1}};
+  for (const Opening& opening : every_opening()) {
+    for (const Case& wanted : cases) {
+      const Masked masked(opening, wanted.constraints, reading_tools(true));
+      for (unsigned seed = 0; seed < 6; ++seed) {
+        SCOPED_TRACE(fmt::format("{} seed {}", opening.text, seed));
+        const Reply reply = masked.walk(seed);
+        EXPECT_GE(reply.calls.size(), wanted.least);
+        EXPECT_LE(reply.calls.size(), wanted.most);
+        EXPECT_TRUE(wanted.least == 0 || reply.content.empty()) << reply.content;
+        for (const ToolCall& call : reply.calls) {
+          expect_valid_reading(call);
+          EXPECT_TRUE(wanted.constraints.tool_name.empty() || call.name == wanted.constraints.tool_name);
+        }
+      }
+    }
+  }
+}
+
 TEST(Masks, RandomWalksGiveJsonAfterAnyThought) {
   for (const Opening& opening : every_opening()) {
     const Masked masked(opening, {.response_format = ResponseFormat::json_object, .thinking_budget = 12});
