@@ -131,12 +131,13 @@ def qwen_keys(config: Any) -> dict[str, Any]:
         **llama_keys(config),
         "attention.recurrent_layers": [int(kind == "linear_attention") for kind in config.layer_types],
         "full_attention_interval": config.layer_types.index("full_attention") + 1,
-        "ssm.conv_kernel": config.linear_conv_kernel_dim,
-        "ssm.state_size": config.linear_key_head_dim,
-        "ssm.group_count": config.linear_num_key_heads,
-        "ssm.time_step_rank": config.linear_num_value_heads,
-        "ssm.inner_size": config.linear_num_value_heads * config.linear_value_head_dim,
     }
+    if "linear_attention" in config.layer_types:
+        keys["ssm.conv_kernel"] = config.linear_conv_kernel_dim
+        keys["ssm.state_size"] = config.linear_key_head_dim
+        keys["ssm.group_count"] = config.linear_num_key_heads
+        keys["ssm.time_step_rank"] = config.linear_num_value_heads
+        keys["ssm.inner_size"] = config.linear_num_value_heads * config.linear_value_head_dim
     if "moe" in config.model_type:
         keys["expert_count"] = config.num_experts
         keys["expert_used_count"] = config.num_experts_per_tok

@@ -16,6 +16,8 @@ void expect_same_keys(const Checkpoint& snapshot, const Checkpoint& gguf) {
     if (!key.starts_with(prefix) || key.ends_with("block_count") || key.ends_with("nextn_predict_layers") ||
         key.ends_with("dimension_sections"))
       continue;
+    // The converter writes these even where no layer reads them.
+    if (key.starts_with(prefix + "ssm.") && gguf.metadata.get<int>(prefix + "full_attention_interval") == 1) continue;
     EXPECT_EQ(snapshot.metadata.per_layer<float>(key, layers), gguf.metadata.per_layer<float>(key, layers)) << key;
   }
   EXPECT_EQ(snapshot.metadata.get<std::string>("tokenizer.chat_template"),
