@@ -72,11 +72,12 @@ void experts(benchmark::State& state) {
 }
 
 void attention(benchmark::State& state) {
-  constexpr int kDepth = 4096;
+  constexpr int kDepth = 8192;
   constexpr int kHeads = 8;
   const int tokens = static_cast<int>(state.range(0));
   const int head_size = static_cast<int>(state.range(1));
-  const CacheLayout layout{512 / head_size, head_size};
+  const auto type = static_cast<CacheType>(state.range(2));
+  const CacheLayout layout{512 / head_size, head_size, {type, type}};
   const size_t layer_bytes = layout.page_bytes() * kDepth / kPageTokens;
   const size_t layers = kBeyondCacheBytes / layer_bytes;
   std::vector<std::shared_ptr<Buffer>> owned(kDepth / kPageTokens);
@@ -92,6 +93,7 @@ void attention(benchmark::State& state) {
   const Tensor queries = filled(tokens, kHeads * head_size);
   for (size_t turn = 0; state.KeepRunning(); ++turn)
     backend().attention(queries, {layout, turn % layers * layout.page_bytes(), {&table, 1}}, places, {});
+  state.SetLabel(std::string(cache_format(type).name));
   report(state, 2.0 * tokens * queries.columns * (kDepth - tokens / 2.0), static_cast<double>(layer_bytes));
 }
 
@@ -117,7 +119,10 @@ BENCHMARK(product)
     ->ArgNames({"type", "tokens", "columns"})
     ->UseRealTime();
 BENCHMARK(experts)->ArgsProduct({{1, 512}})->ArgNames({"tokens"})->UseRealTime();
-BENCHMARK(attention)->ArgsProduct({{1, 512}, {256, 512}})->ArgNames({"tokens", "head"})->UseRealTime();
+BENCHMARK(attention)
+    ->ArgsProduct({{1, 512}, {256, 512}, benchmark::CreateDenseRange(0, kCacheTypeCount - 1, 1)})
+    ->ArgNames({"tokens", "head", "type"})
+    ->UseRealTime();
 BENCHMARK(delta_net)->ArgsProduct({{1, 512}})->ArgNames({"tokens"})->UseRealTime();
 
 }  // namespace

@@ -67,7 +67,19 @@ void add_switch(CLI::App& command, const std::string& names, const std::string& 
   command.add_option_function<std::string>(names, parse, description)->expected(0, 1)->type_name("on|off|auto");
 }
 
-void add_model_flags(CLI::App& command, ModelFlags& flags) {
+CacheType parse_cache_type(std::string_view flag, std::string_view name) {
+  if (const std::optional<CacheType> type = find_cache_type(name)) return *type;
+  throw RequestError("{} must be one of {}, not \"{}\"", flag, cache_type_names(), name);
+}
+
+template <typename Target>
+void add_cache_type(CLI::App& command, const std::string& flag, Target& target, const std::string& description) {
+  const auto take = [flag, &target](const std::string& name) { target = parse_cache_type(flag, name); };
+  command.add_option_function<std::string>(flag, take, description)->type_name("TYPE");
+}
+
+// What it takes to run a model at all.
+void add_loading_flags(CLI::App& command, ModelFlags& flags) {
   EngineOptions& engine = flags.engine;
   const auto take_name = [&flags](const std::string& name) {
     if (name.empty()) throw RequestError("--model is empty");
@@ -84,9 +96,19 @@ void add_model_flags(CLI::App& command, ModelFlags& flags) {
       ->type_name("q8_0|q4_0");
   command.add_option("--tokenizer", engine.tokenizer, "Use this folder's tokenizer.json")->type_name("FOLDER");
   command.add_option("--chat-template-file", flags.chat_template, "Use this Jinja template")->type_name("FILE");
+  add_automatic(command, "-t,--threads", engine.threads, 1024, "Threads (default: the physical cores)");
+  add_cache_type(command, "--cache-type-k", engine.cache_types.all.keys,
+                 fmt::format("(-ctk) How keys are stored: {}", cache_type_names()));
+  add_cache_type(command, "--cache-type-v", engine.cache_types.all.values, "(-ctv) How values are stored");
+  add_cache_type(command, "--cache-type-window", engine.cache_types.windowed,
+                 "How layers with a sliding window store both (default: as the others)");
+}
+
+void add_model_flags(CLI::App& command, ModelFlags& flags) {
+  EngineOptions& engine = flags.engine;
+  add_loading_flags(command, flags);
   add_setting(command, "-c,--ctx-size", engine.context, 0, kLargestCount,
               "Tokens in the pool that all requests share (default: the most that fits)");
-  add_automatic(command, "-t,--threads", engine.threads, 1024, "Threads (default: the physical cores)");
   add_automatic(command, "--parallel", engine.parallel, 1024,
                 fmt::format("(-np) Requests that run at once (default {})", engine.parallel));
   add_setting(command, "--ubatch-size", engine.chunk, 1, 65536,
@@ -177,11 +199,36 @@ void add_bench_flags(CLI::App& command, BenchOptions& options) {
   add_model_flags(command, options.model);
 }
 
+void add_quality_flags(CLI::App& command, QualityOptions& options) {
+  command.add_option("-f,--file", options.file, "The text to measure on; - is standard input")
+      ->type_name("FILE")
+      ->required();
+  add_setting(command, "-c,--ctx-size", options.piece_tokens, 4, 1 << 24,
+              fmt::format("Tokens in each piece of the text (default {})", options.piece_tokens));
+  add_setting(command, "--chunks", options.pieces, 1, kLargestCount,
+              fmt::format("The most pieces to measure (default {})", options.pieces));
+  const auto take_pair = [&options](const std::string& pair) {
+    const size_t colon = pair.find(':');
+    const CacheType keys = parse_cache_type("--types", pair.substr(0, colon));
+    options.types.push_back(
+        {keys, colon == std::string::npos ? keys : parse_cache_type("--types", pair.substr(colon + 1))});
+  };
+  command.add_option("--types", "Pairs to measure, as in q8_0,q8_0:turbo3 (default: -ctk and -ctv, or every type)")
+      ->each(take_pair)
+      ->delimiter(',')
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+      ->type_name("KEYS[:VALUES],...");
+  command.add_flag("--raw", options.raw, "Give the model the bare text, not a chat in which it is the reply");
+  command.add_flag("--json", options.json, "Print JSON instead of a table");
+  add_loading_flags(command, options.model);
+}
+
 // llama.cpp has short flags of several letters, which CLI11 would read as one letter and its value.
 void expand_short_flags(const CLI::App& command, std::vector<std::string>& arguments) {
   const std::map<std::string, std::string> long_names = {
-      {"-np", "--parallel"},       {"-ub", "--ubatch-size"}, {"-fa", "--flash-attn"}, {"-hf", "--model"},
-      {"-sys", "--system-prompt"}, {"-to", "--timeout"},     {"-cram", "--cache-ram"}};
+      {"-np", "--parallel"},    {"-ub", "--ubatch-size"},    {"-fa", "--flash-attn"},
+      {"-hf", "--model"},       {"-sys", "--system-prompt"}, {"-to", "--timeout"},
+      {"-cram", "--cache-ram"}, {"-ctk", "--cache-type-k"},  {"-ctv", "--cache-type-v"}};
   for (size_t index = 1; index < arguments.size(); ++index) {
     std::string& argument = arguments[index];
     if (!argument.starts_with('-')) continue;
@@ -208,12 +255,15 @@ int dispatch_command(std::vector<std::string> arguments) {
   RunOptions run_options;
   ServeOptions serve_options;
   BenchOptions bench_options;
+  QualityOptions quality_options;
   CLI::App* run = program.add_subcommand("run", "Chat in the terminal, or answer one prompt");
   CLI::App* serve = program.add_subcommand("serve", "Serve OpenAI's and Anthropic's HTTP APIs");
   CLI::App* bench = program.add_subcommand("bench", "Measure prefill and decode against this machine's limits");
+  CLI::App* quality = program.add_subcommand("quality", "Measure what smaller cache types cost on a text");
   add_run_flags(*run, run_options);
   add_serve_flags(*serve, serve_options);
   add_bench_flags(*bench, bench_options);
+  add_quality_flags(*quality, quality_options);
 
   const std::string first = arguments.empty() ? "--help" : arguments.front();
   const auto named = program.get_subcommands([&](CLI::App* command) { return command->get_name() == first; });
@@ -222,7 +272,7 @@ int dispatch_command(std::vector<std::string> arguments) {
   } else if (program.get_option_no_throw(first)) {
     arguments = {first};
   } else {
-    throw RequestError("unknown command \"{}\"; the commands are run, serve and bench", first);
+    throw RequestError("unknown command \"{}\"; the commands are run, serve, bench and quality", first);
   }
   try {
     program.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));  // CLI11 reads from the back
@@ -231,6 +281,7 @@ int dispatch_command(std::vector<std::string> arguments) {
   }
   if (run->parsed()) return run_command(run_options);
   if (serve->parsed()) return serve_command(serve_options);
+  if (quality->parsed()) return quality_command(quality_options);
   return bench_command(bench_options);
 }
 

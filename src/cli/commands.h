@@ -57,9 +57,20 @@ struct BenchOptions {
   int repetitions = 3;
 };
 
+struct QualityOptions {
+  ModelFlags model;
+  std::string file;  // "-" is standard input
+  int piece_tokens = 2048;
+  int pieces = 4;
+  std::vector<CacheTypes> types;
+  bool raw = false;
+  bool json = false;
+};
+
 int run_command(const RunOptions& options);
 int serve_command(const ServeOptions& options);
 int bench_command(const BenchOptions& options);
+int quality_command(const QualityOptions& options);
 
 // Parses the arguments, and runs the command that they name.
 int dispatch_command(std::vector<std::string> arguments);

@@ -1,12 +1,9 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <array>
-#include <cerrno>
-#include <system_error>
-
 #include "base/utf8.h"
 #include "cli/commands.h"
+#include "cli/input_text.h"
 #include "cli/line_editor.h"
 #include "cli/loaded_model.h"
 #include "cli/signal_trap.h"
@@ -17,7 +14,6 @@ namespace weir {
 namespace {
 
 constexpr auto kInterruptCheck = std::chrono::milliseconds(50);
-constexpr size_t kLongestInput = size_t{32} << 20;
 constexpr int kInterruptedStatus = 128 + SIGINT;
 constexpr std::string_view kBlanks = " \t\r\n";
 
@@ -151,25 +147,6 @@ class TerminalChat {
   bool goes_on_ = false;
   SignalTrap interrupt_{SIGINT};
 };
-
-std::string read_input_text(const std::string& path) {
-  const bool standard = path == "-";
-  const std::string name = standard ? "standard input" : path;
-  const auto close = [](std::FILE* file) { std::fclose(file); };
-  const std::unique_ptr<std::FILE, decltype(close)> opened(standard ? nullptr : std::fopen(path.c_str(), "rb"), close);
-  std::FILE* file = standard ? stdin : opened.get();
-  std::string text;
-  std::array<char, 65536> block;
-  while (file && !std::feof(file) && !std::ferror(file)) {
-    text.append(block.data(), std::fread(block.data(), 1, block.size(), file));
-    if (text.size() > kLongestInput) throw RequestError("{} is over the limit of {} bytes", name, kLongestInput);
-  }
-  if (!file || std::ferror(file)) throw RequestError("{}: {}", name, std::generic_category().message(errno));
-  if (!is_valid_utf8(text)) throw RequestError("{} is not UTF-8 text", name);
-  if (constexpr std::string_view kMark = "\ufeff"; text.starts_with(kMark)) text.erase(0, kMark.size());
-  text.erase(text.find_last_not_of("\r\n") + 1);
-  return text;
-}
 
 // Nothing for a conversation at the terminal.
 std::optional<std::string> single_question(const RunOptions& options) {

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "compute/cache.h"
+#include "compute/recurrent.h"
 #include "compute/tensor.h"
 #include "compute/weights.h"
 

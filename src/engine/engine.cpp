@@ -8,6 +8,7 @@
 
 #include "base/machine.h"
 #include "compute/cpu/cpu_backend.h"
+#include "engine/cache_advice.h"
 #include "engine/memory_plan.h"
 #include "engine/sampler.h"
 #include "engine/scheduler.h"
@@ -53,23 +54,6 @@ std::vector<Token> suppressed_tokens(const Metadata& metadata, int vocabulary) {
   // A token that has no logit is as suppressed as can be.
   std::erase_if(tokens, [&](Token token) { return token < 0 || token >= vocabulary; });
   return tokens;
-}
-
-MemoryNeeds memory_needs(const Checkpoint& checkpoint, const ModelFacts& model, const EngineOptions& options) {
-  MemoryNeeds needs{.source = checkpoint.source(),
-                    .weight_bytes = model.weight_bytes,
-                    .trained_context = model.trained_context,
-                    .workload = {.context = options.context, .sequences = options.parallel, .chunk = options.chunk},
-                    .cache_mebibytes = options.cache_mebibytes};
-  needs.working_bytes = model.activation_bytes_per_row * options.chunk + sizeof(float) * kLogitRows * model.vocabulary;
-  if (options.weights) {
-    constexpr int kWholeBlocks = 256;
-    const WeightType stored = checkpoint.tensor("token_embd.weight").type;
-    needs.weight_bytes =
-        model.weight_bytes / row_bytes(stored, kWholeBlocks) * row_bytes(*options.weights, kWholeBlocks);
-    needs.can_stay_mapped = false;
-  }
-  return needs;
 }
 
 void log_loaded(const EngineFacts& facts, const MemoryNeeds& needs, const MemoryPlan& plan, size_t available) {
@@ -119,19 +103,22 @@ Engine::Parts::Parts(const EngineOptions& options)
   backend = make_cpu_backend(threads);
 
   // Binding the weights where they lie costs next to nothing, checks them, and tells what they will need.
-  model = load_model(checkpoint, *backend, {.repack = false});
+  model = load_model(checkpoint, *backend, {.repack = false, .cache = options.cache_types});
   const ModelFacts shape = model->facts();
   if (tokenizer.size() > shape.vocabulary) {
     throw LoadError("{}: the tokenizer has {} tokens, but the model only {}", checkpoint.source(), tokenizer.size(),
                     shape.vocabulary);
   }
   sampling_defaults = default_sampling(checkpoint.metadata, shape);
-  const MemoryNeeds needs = memory_needs(checkpoint, shape, options);
+  MemoryNeeds needs =
+      memory_needs(checkpoint, shape, options.weights,
+                   {.context = options.context, .sequences = options.parallel, .chunk = options.chunk}, kLogitRows);
+  needs.cache_mebibytes = options.cache_mebibytes;
   const size_t available = available_memory();
   const MemoryPlan plan = plan_memory(needs, model->state_spec(), available);
   if (plan.repack) {
     model.reset();
-    model = load_model(checkpoint, *backend, {.weights = options.weights});
+    model = load_model(checkpoint, *backend, {.weights = options.weights, .cache = options.cache_types});
   }
 
   facts = {.architecture = checkpoint.architecture(),
@@ -159,6 +146,7 @@ Engine::Parts::Parts(const EngineOptions& options)
                        .spare_bytes = plan.spare_bytes,
                        .log_misses = options.log_cache_misses});
   log_loaded(facts, needs, plan, available);
+  log_cache_types(options.cache_types, model->state_spec());
 }
 
 Engine::Engine(const EngineOptions& options) : parts_(std::make_unique<Parts>(checked_options(options))) {}

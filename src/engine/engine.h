@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 
+#include "compute/cache_types.h"
 #include "compute/weights.h"
 #include "engine/request.h"
 #include "text/tokenizer.h"
@@ -25,6 +26,7 @@ struct EngineOptions {
   int parallel = 4;                   // requests that run at once
   int chunk = 512;                    // the most tokens in one step
   int queue = 1024;                   // requests that may wait besides
+  CacheChoice cache_types;
   // For snapshots in memory: 0 keeps none, -1 takes all that fits, and the default fits the machine.
   std::optional<int> cache_mebibytes;
   std::filesystem::path cache_folder;  // keeps snapshots across restarts, or empty

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "formats/checkpoint.h"
 
 namespace weir {
 namespace {
@@ -45,6 +46,22 @@ void plan_cache(const MemoryNeeds& needs, size_t room, MemoryPlan& plan) {
 }
 
 }  // namespace
+
+MemoryNeeds memory_needs(const Checkpoint& checkpoint, const ModelFacts& model, std::optional<WeightType> weights,
+                         const Workload& workload, int logit_rows) {
+  MemoryNeeds needs{.source = checkpoint.source(),
+                    .weight_bytes = model.weight_bytes,
+                    .trained_context = model.trained_context,
+                    .workload = workload};
+  needs.working_bytes = model.activation_bytes_per_row * workload.chunk + sizeof(float) * logit_rows * model.vocabulary;
+  if (weights) {
+    constexpr int kWholeBlocks = 256;
+    const WeightType stored = checkpoint.tensor("token_embd.weight").type;
+    needs.weight_bytes = model.weight_bytes / row_bytes(stored, kWholeBlocks) * row_bytes(*weights, kWholeBlocks);
+    needs.can_stay_mapped = false;
+  }
+  return needs;
+}
 
 MemoryPlan plan_memory(const MemoryNeeds& needs, const StateSpec& spec, size_t available_bytes) {
   // The rest is left to mapped embedding tables, requests in flight and other programs.

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "state/state_spec.h"
+#include "models/model.h"
 
 namespace weir {
 
@@ -18,6 +18,11 @@ struct MemoryNeeds {
   Workload workload;                   // a context of 0 asks for the largest that fits
   std::optional<int> cache_mebibytes;  // as in EngineOptions
 };
+
+// `model` has the facts of the weights as they are stored, and `weights` is any type that they are quantised to at
+// load.
+MemoryNeeds memory_needs(const Checkpoint& checkpoint, const ModelFacts& model, std::optional<WeightType> weights,
+                         const Workload& workload, int logit_rows);
 
 struct MemoryPlan {
   bool repack = true;

@@ -59,7 +59,7 @@ Digest with_file_times(Digest digest, const std::filesystem::path& source) {
   return digest;
 }
 
-// Tells --weights, and a build whose arithmetic differs in the last bit.
+// Tells --weights, the cache's types, and a build whose arithmetic differs in the last bit.
 Digest with_probe(const Digest& digest, const Model& model, Backend& backend) {
   const int vocabulary = model.facts().vocabulary;
   const std::vector<int32_t> tokens{0, vocabulary / 7, vocabulary / 3, vocabulary / 2};

@@ -29,7 +29,9 @@ std::vector<float> rotary_frequencies(const Settings& settings, std::string_view
 }
 
 Attention::Attention(Binder& binder, const std::string& block, const AttentionShape& shape, StateSpec& state)
-    : shape_(shape), cache_(state.add_attention({shape.key_value_heads, head_size()}, shape.window)) {
+    : shape_(shape),
+      cache_(state.add_attention({shape.key_value_heads, head_size(), binder.cache_choice().for_window(shape.window)},
+                                 shape.window)) {
   binder.settings().expect_divisor("attention.head_count_kv", shape.key_value_heads, shape.heads);
   const int size = shape.key_value_heads * head_size();
   key_ = binder.matrix(block + "attn_k.weight", size, binder.width());

@@ -33,6 +33,7 @@ class Binder {
   int width() const { return width_; }
   int vocabulary() const { return vocabulary_; }
   float epsilon() const { return epsilon_; }
+  const CacheChoice& cache_choice() const { return options_.cache; }
 
   bool has(const std::string& name) const { return checkpoint_.find(name) != nullptr; }
   // Lets the tensors whose names start like this go unbound.

@@ -59,6 +59,7 @@ struct ModelOptions {
   // q8_0 or q4_0 quantises a floating-point checkpoint at load. One that is already quantised is refused.
   std::optional<WeightType> weights;
   bool repack = true;  // see MatrixOptions
+  CacheChoice cache;
 };
 
 // The back end must outlive the model; the checkpoint need not. Throws LoadError for anything that could not run.

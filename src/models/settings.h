@@ -13,7 +13,6 @@ namespace weir {
 inline constexpr int kMostLayers = 1 << 10;
 inline constexpr int kMostHeads = 1 << 10;
 inline constexpr int kMostExperts = 1 << 12;
-inline constexpr int kLargestHead = 512;
 inline constexpr int kLargestWidth = 1 << 18;
 inline constexpr int kLongestContext = 1 << 30;
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "compute/cache.h"
+#include "compute/recurrent.h"
 #include "state/state_spec.h"
 
 namespace weir {

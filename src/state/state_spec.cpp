@@ -46,6 +46,16 @@ size_t StateSpec::sequence_bytes(int length) const {
   return bytes;
 }
 
+size_t StateSpec::bytes_per_token() const {
+  size_t bytes = 0;
+  for (const PageGroup& group : page_groups_) bytes += group.window == 0 ? group.page_bytes / kPageTokens : 0;
+  return bytes;
+}
+
+bool StateSpec::has_window() const {
+  return std::any_of(page_groups_.begin(), page_groups_.end(), [](const PageGroup& group) { return group.window > 0; });
+}
+
 size_t StateSpec::bytes_for(const Workload& workload) const {
   constexpr size_t kSlack = kPageTokens - 1;  // the unused slots of a page at one end of a run of positions
   const size_t sequences = workload.sequences;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "compute/cache.h"
+#include "compute/recurrent.h"
 
 namespace weir {
 
@@ -63,6 +64,9 @@ class StateSpec {
   // What a sequence of `length` tokens holds, and its size.
   std::vector<StatePart> parts(int length) const;
   size_t sequence_bytes(int length) const;
+  // What a token adds to a sequence that has filled its windows.
+  size_t bytes_per_token() const;
+  bool has_window() const;
 
   // A pool with this limit never refuses a step within the workload, however the sequences divide the context.
   // It never falls as any figure of the workload rises.

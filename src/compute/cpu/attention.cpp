@@ -14,7 +14,8 @@ constexpr int kBundleQueries = 48;
 constexpr int kWavePieces = 128;
 
 void require_layout(std::string_view operation, const CacheLayout& layout) {
-  if (layout.heads <= 0 || layout.head_size <= 0 || layout.head_size % kHeadMultiple != 0)
+  if (layout.heads <= 0 || layout.head_size <= 0 || layout.head_size % kHeadMultiple != 0 ||
+      layout.head_size > kLargestHead)
     throw Error("{}: cannot use {} heads of {}", operation, layout.heads, layout.head_size);
 }
 
@@ -31,10 +32,12 @@ void require_pages(std::string_view operation, const CacheView& cache, int seque
   }
 }
 
-uint16_t* head_of_page(const CacheView& cache, int sequence, int page, int head) {
+HeadFormat head_format(CacheType type, int head_size) { return {type, head_size, block_size(type, head_size)}; }
+
+std::byte* head_of_page(const CacheView& cache, int sequence, int page, int head) {
   const PageTable& table = cache.tables[sequence];
-  return contents<uint16_t>(*table.pages[page - table.first_page],
-                            cache.offset + cache.layout.page_bytes() / cache.layout.heads * head);
+  return contents<std::byte>(*table.pages[page - table.first_page],
+                             cache.offset + cache.layout.page_bytes() / cache.layout.heads * head);
 }
 
 class Attention {
@@ -44,7 +47,7 @@ class Attention {
 
   Tensor run(const Tensor& queries, std::span<const RowPlace> places) {
     Tensor output = workspace_.tensor(queries.rows, queries.columns);
-    make_bundles(queries, places, output);
+    make_bundles(cache_.layout.types.keys == CacheType::f16 ? queries : scramble(queries), places, output);
     if (std::ssize(bundles_) >= 4 * workspace_.threads.size()) {
       run_by_bundle();
     } else {
@@ -71,6 +74,15 @@ class Attention {
     const Bundle* bundle;
     int segment;
   };
+
+  const Tensor& scramble(const Tensor& queries) {
+    scrambled_ = workspace_.tensor(queries.rows, queries.columns);
+    workspace_.for_each_row(queries.rows, 8 * queries.columns, [&](int row) {
+      for (int column = 0; column < queries.columns; column += head_size_)
+        workspace_.kernels.scramble(row_of(queries, row) + column, head_size_, row_of(scrambled_, row) + column);
+    });
+    return scrambled_;
+  }
 
   int first_seen(const RowPlace& place) const {
     return options_.window > 0 ? std::max(0, place.position + 1 - options_.window) : 0;
@@ -115,7 +127,11 @@ class Attention {
 
   void attend(const Piece& piece, Attended* results) const {
     const Bundle& bundle = *piece.bundle;
-    Segment segment{.start = piece.segment * kSegmentTokens, .head_size = head_size_, .scale = options_.scale};
+    Segment segment{.start = piece.segment * kSegmentTokens,
+                    .scale = options_.scale,
+                    .keys = head_format(cache_.layout.types.keys, head_size_),
+                    .values = head_format(cache_.layout.types.values, head_size_),
+                    .values_offset = cache_.layout.key_page_bytes()};
     for (int i = 0, page = piece.segment * kSegmentPages; i < kSegmentPages; ++i, ++page) {
       if (page >= bundle.first / kPageTokens && page * kPageTokens < bundle.end)
         segment.pages[i] = head_of_page(cache_, bundle.sequence, page, bundle.head);
@@ -128,8 +144,9 @@ class Attention {
     Attended& result = results_[piece.bundle->first_query + query];
     if (piece.segment == piece.bundle->first_segment()) std::fill_n(result.values, head_size_, 0.0F);
     workspace_.kernels.merge(partial[query], head_size_, result);
-    if (piece.segment + 1 == piece.bundle->end_segment())
-      workspace_.kernels.scale(result.values, 1 / result.total, nullptr, nullptr, head_size_, result.values);
+    if (piece.segment + 1 < piece.bundle->end_segment()) return;
+    workspace_.kernels.scale(result.values, 1 / result.total, nullptr, nullptr, head_size_, result.values);
+    if (cache_.layout.types.values != CacheType::f16) workspace_.kernels.unscramble(result.values, head_size_);
   }
 
   void run_by_bundle() {
@@ -173,6 +190,7 @@ class Attention {
   std::vector<Attended> results_;  // one for each query
   std::vector<Attended> partials_;
   Tensor partial_values_;
+  Tensor scrambled_;
 };
 
 }  // namespace
@@ -185,15 +203,26 @@ void store(Workspace& workspace, const Tensor& keys, const Tensor& values, const
   require_shape("store", keys, rows, layout.heads * layout.head_size);
   require_shape("store", values, rows, keys.columns);
   for (const RowPlace& place : places) require_pages("store", cache, place.sequence, place.position, place.position);
-  // Neighbouring keys share cache lines, so a thread takes a page's worth of rows.
-  workspace.for_each_row(divide_up(rows, kPageTokens), 4 * kPageTokens * keys.columns, [&](int piece) {
-    for (int head = 0, column = 0; head < layout.heads; ++head, column += layout.head_size) {
-      for (int row = piece * kPageTokens; row < std::min(rows, (piece + 1) * kPageTokens); ++row) {
-        const RowPlace& place = places[row];
-        workspace.kernels.store(row_of(keys, row) + column, row_of(values, row) + column, layout.head_size,
-                                place.position % kPageTokens,
-                                head_of_page(cache, place.sequence, place.position / kPageTokens, head));
-      }
+  // The slots of a page share words, so one thread takes all its rows.
+  std::vector<int> starts;
+  for (int row = 0; row < rows; ++row) {
+    if (row == 0 || places[row].sequence != places[row - 1].sequence ||
+        places[row].position / kPageTokens != places[row - 1].position / kPageTokens)
+      starts.push_back(row);
+  }
+  const int pages = static_cast<int>(starts.size());
+  starts.push_back(rows);
+  const HeadFormat key_format = head_format(layout.types.keys, layout.head_size);
+  const HeadFormat value_format = head_format(layout.types.values, layout.head_size);
+  workspace.for_each_row(pages * layout.heads, 8 * layout.head_size * rows / std::max(pages, 1), [&](int task) {
+    const int page = task / layout.heads;
+    const int head = task % layout.heads;
+    const RowPlace& first = places[starts[page]];
+    std::byte* part = head_of_page(cache, first.sequence, first.position / kPageTokens, head);
+    for (int row = starts[page], column = head * layout.head_size; row < starts[page + 1]; ++row) {
+      const int slot = places[row].position % kPageTokens;
+      workspace.kernels.store_key(key_format, row_of(keys, row) + column, slot, part);
+      workspace.kernels.store_value(value_format, row_of(values, row) + column, slot, part + layout.key_page_bytes());
     }
   });
 }

@@ -44,12 +44,21 @@ struct Query {
   int end;
 };
 
+// How a head's keys, or its values, are stored.
+struct HeadFormat {
+  CacheType type;
+  int size;
+  int block;  // as block_size() gives it
+};
+
 // One key-value head within a segment.
 struct Segment {
   int start;  // its first position
-  int head_size;
   float scale;
-  const uint16_t* pages[kSegmentPages];  // the head's keys, then its values; null where no query looks
+  HeadFormat keys;
+  HeadFormat values;
+  size_t values_offset;                   // in bytes, from the head's keys
+  const std::byte* pages[kSegmentPages];  // the head's keys; null where no query looks
 };
 
 // The result of attention over some positions is `values / total`.
@@ -88,8 +97,12 @@ struct Kernels {
   // Turns the pairs (first[i], second[i]).
   void (*rotate)(float* first, float* second, const float* cosines, const float* sines, int count);
 
-  // Writes slot `slot` of one head's part of a page.
-  void (*store)(const float* key, const float* value, int head_size, int slot, uint16_t* page);
+  // Quantised keys and values are stored under this rotation. Queries take it too, and results are turned back.
+  void (*scramble)(const float* x, int head_size, float* output);
+  void (*unscramble)(float* x, int head_size);
+  // Each writes one slot of a head's part of a page. A value shares words with the other slots.
+  void (*store_key)(const HeadFormat& format, const float* key, int slot, std::byte* part);
+  void (*store_value)(const HeadFormat& format, const float* value, int slot, std::byte* part);
   void (*attend)(const Segment& segment, const Query* queries, int count, Attended* results);
   // Adds the results of later positions.
   void (*merge)(const Attended& later, int head_size, Attended& into);

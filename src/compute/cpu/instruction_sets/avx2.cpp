@@ -41,6 +41,15 @@ struct Avx2 {
     return words(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load_16_bytes(table)), raw(codes)));
   }
 
+  template <int Entries>
+  static Floats look_up_floats(const float* table, Words codes) {
+    if constexpr (Entries == 4) return _mm256_permutevar_ps(_mm256_loadu_ps(table), raw(codes));
+    const __m256 low = _mm256_permutevar8x32_ps(_mm256_loadu_ps(table), raw(codes));
+    if constexpr (Entries == 8) return low;
+    const __m256 high = _mm256_permutevar8x32_ps(_mm256_loadu_ps(table + 8), raw(codes));
+    return _mm256_blendv_ps(low, high, reinterpret_cast<__m256>(codes << 28));
+  }
+
   // The 16-bit sums may wrap around, so long as the final ones fit. Codes are below 128.
   static Words accumulate(Words sums, Words codes, Words inputs) {
     return words(_mm256_add_epi16(raw(sums), _mm256_maddubs_epi16(raw(codes), raw(inputs))));

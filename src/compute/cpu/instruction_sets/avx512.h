@@ -38,6 +38,11 @@ struct Avx512 {
     return words(_mm512_shuffle_epi8(entries, raw(codes)));
   }
 
+  template <int Entries>
+  static Floats look_up_floats(const float* table, Words codes) {
+    return _mm512_permutexvar_ps(raw(codes), _mm512_loadu_ps(table));
+  }
+
   static Words accumulate(Words sums, Words codes, Words inputs) {
     return words(_mm512_dpbusd_epi32(raw(sums), raw(codes), raw(inputs)));
   }

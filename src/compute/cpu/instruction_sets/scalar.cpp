@@ -39,6 +39,12 @@ struct Scalar {
     return entries;
   }
 
+  // The table's entry for each lane's lowest bits. It has 16 floats, which repeat after `Entries`, a power of two.
+  template <int Entries>
+  static Floats look_up_floats(const float* table, Words codes) {
+    return Floats{table[codes[0] % Entries]};
+  }
+
   // Adds the products of each lane's four unsigned bytes in `codes` and four signed bytes in `inputs`.
   static Words accumulate(Words sums, Words codes, Words inputs) {
     for (int shift = 0; shift < 32; shift += 8)

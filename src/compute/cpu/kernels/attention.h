@@ -1,28 +1,20 @@
-// One head's part of a page is f16 panels, as a float product takes them: first the keys, one key a lane, as
-// [key panels, head_size, panel rows]; then the values, one dimension a lane, as [panels, kPageTokens, panel rows].
-//
-// Slots that a query does not see change nothing. Their scores are overwritten, and values are read only at positions
-// that some query of the tile sees, which have been stored.
+// Attention over one segment. Slots that a query does not see change nothing: their scores are overwritten, and their
+// weights are 0.
 #pragma once
 
-#include "compute/cpu/kernels/float_product.h"
-#include "compute/half.h"
+#include "compute/cpu/kernels/cache_pages.h"
 
 namespace weir::cpu {
 
 template <typename Set>
 class AttentionKernels {
  public:
-  static void store(const float* key, const float* value, int head_size, int slot, uint16_t* page) {
-    uint16_t* keys = page + slot / V::kPanelRows * V::kPanelRows * head_size + slot % V::kPanelRows;
-    uint16_t* values = page + kPageTokens * head_size + slot * V::kPanelRows;
-    for (int i = 0; i < head_size; i += V::kLanes) {
-      uint16_t halves[V::kLanes];
-      Set::store_halves(saturate(V::load(key + i)), halves);
-      for (int lane = 0; lane < V::kLanes; ++lane) keys[(i + lane) * V::kPanelRows] = halves[lane];
-      Set::store_halves(saturate(V::load(value + i)),
-                        values + i / V::kPanelRows * V::kPanelRows * kPageTokens + i % V::kPanelRows);
-    }
+  static void store_key(const HeadFormat& format, const float* key, int slot, std::byte* part) {
+    with_pages(format, [&](auto pages) { pages.store_key(format, key, slot, part); });
+  }
+
+  static void store_value(const HeadFormat& format, const float* value, int slot, std::byte* part) {
+    with_pages(format, [&](auto pages) { pages.store_value(format, value, slot, part); });
   }
 
   static void attend(const Segment& segment, const Query* queries, int count, Attended* results) {
@@ -49,28 +41,22 @@ class AttentionKernels {
  private:
   using V = Vectors<Set>;
   using Floats = typename Set::Floats;
-  using Product = FloatProduct<Set, WeightType::f16>;
 
-  // Slots of a segment.
-  struct Range {
-    int first;
-    int end;
-  };
-
-  // An infinite value would turn a weight of 0 into a NaN.
-  WEIR_INLINE static Floats saturate(Floats values) {
-    values = values > kLargestHalf ? V::all(kLargestHalf) : values;
-    return values < -kLargestHalf ? V::all(-kLargestHalf) : values;
+  template <typename Body>
+  WEIR_INLINE static void with_pages(const HeadFormat& format, const Body& body) {
+    V::template with_constant<kCacheTypeCount>(static_cast<int>(format.type) + 1, [&](auto number) {
+      body(CachePages<Set, static_cast<CacheType>(number - 1)>{});
+    });
   }
 
-  WEIR_INLINE static Range intersect(Range a, Range b) {
+  WEIR_INLINE static SlotRange intersect(SlotRange a, SlotRange b) {
     return {a.first > b.first ? a.first : b.first, a.end < b.end ? a.end : b.end};
   }
 
   template <int Rows>
   [[gnu::noinline]] static void attend_tile(const Segment& segment, const Query* queries, Attended* results) {
-    Range seen[Rows];
-    Range any{kSegmentTokens, 0};
+    SlotRange seen[Rows];
+    SlotRange any{kSegmentTokens, 0};
     for (int row = 0; row < Rows; ++row) {
       seen[row] =
           intersect({queries[row].first - segment.start, queries[row].end - segment.start}, {0, kSegmentTokens});
@@ -82,27 +68,30 @@ class AttentionKernels {
     if (any.first >= any.end) return;
 
     alignas(kCacheLine) float scores[Rows][kSegmentTokens];
-    score(segment, queries, any, scores);
+    with_pages(segment.keys, [&](auto pages) { score(pages, segment, queries, any, scores); });
     for (int row = 0; row < Rows; ++row) exponentiate(scores[row], seen[row], results[row]);
-    weigh(segment, scores, any, results);
+    with_pages(segment.values, [&](auto pages) { weigh(pages, segment, scores, any, results); });
   }
 
-  template <int Rows>
-  WEIR_INLINE static void score(const Segment& segment, const Query* queries, Range range,
-                                float (&scores)[Rows][kSegmentTokens]) {
+  template <typename Pages, int Rows>
+  [[gnu::noinline]] static void score(Pages /*pages*/, const Segment& segment, const Query* queries, SlotRange range,
+                                      float (&scores)[Rows][kSegmentTokens]) {
     const float* inputs[Rows];
     WEIR_UNROLL for (int row = 0; row < Rows; ++row) inputs[row] = queries[row].values;
     for (int slot = range.first / V::kPanelRows * V::kPanelRows; slot < range.end; slot += V::kPanelRows) {
+      const int page = slot / kPageTokens;
+      const PagePart part{segment.pages[page], (page + 1) * kPageTokens < range.end
+                                                   ? segment.pages[page + 1]
+                                                   : segment.pages[range.first / kPageTokens] + segment.values_offset};
       PanelSums<Set, Rows> sums{};
-      Product::accumulate(segment.pages[slot / kPageTokens] + slot % kPageTokens * segment.head_size, inputs,
-                          segment.head_size, sums);
+      Pages::score(segment.keys, part, slot % kPageTokens, inputs, sums);
       sums.for_each([&](int row, int vector) {
         V::store(sums.values[row][vector] * segment.scale, scores[row] + slot + vector * V::kLanes);
       });
     }
   }
 
-  static void exponentiate(float* scores, Range seen, Attended& result) {
+  static void exponentiate(float* scores, SlotRange seen, Attended& result) {
     if (seen.first >= seen.end) {
       std::memset(scores, 0, kSegmentTokens * sizeof(float));
       return;
@@ -127,26 +116,19 @@ class AttentionKernels {
     result.total = V::sum(parts);
   }
 
-  template <int Rows>
-  WEIR_INLINE static void weigh(const Segment& segment, const float (&weights)[Rows][kSegmentTokens], Range range,
-                                Attended* results) {
-    for (int page = range.first / kPageTokens; page * kPageTokens < range.end; ++page) {
-      const Range slots = intersect(range, {page * kPageTokens, (page + 1) * kPageTokens});
+  template <typename Pages, int Rows>
+  [[gnu::noinline]] static void weigh(Pages /*pages*/, const Segment& segment,
+                                      const float (&weights)[Rows][kSegmentTokens], SlotRange range,
+                                      Attended* results) {
+    for (int page = range.first / kPageTokens, start = page * kPageTokens; start < range.end;
+         ++page, start += kPageTokens) {
       const float* inputs[Rows];
-      WEIR_UNROLL for (int row = 0; row < Rows; ++row) inputs[row] = weights[row] + slots.first;
-      const uint16_t* values =
-          segment.pages[page] + kPageTokens * segment.head_size + slots.first % kPageTokens * V::kPanelRows;
-      for (int i = 0; i < segment.head_size; i += V::kPanelRows) {
-        PanelSums<Set, Rows> sums;
-        sums.for_each([&](int row, int vector) {
-          sums.values[row][vector] =
-              slots.first == range.first ? Floats{} : V::load(results[row].values + i + vector * V::kLanes);
-        });
-        Product::accumulate(values + i * kPageTokens, inputs, slots.end - slots.first, sums);
-        sums.for_each([&](int row, int vector) {
-          V::store(sums.values[row][vector], results[row].values + i + vector * V::kLanes);
-        });
-      }
+      WEIR_UNROLL for (int row = 0; row < Rows; ++row) inputs[row] = weights[row] + start;
+      const std::byte* values = segment.pages[page] + segment.values_offset;
+      const PagePart part{values,
+                          start + kPageTokens < range.end ? segment.pages[page + 1] + segment.values_offset : values};
+      Pages::weigh(segment.values, part, intersect({range.first - start, range.end - start}, {0, kPageTokens}), inputs,
+                   start <= range.first, results);
     }
   }
 };

@@ -41,6 +41,19 @@ struct PanelSums {
     for_each([&](int token, int vector) { V::store(values[token][vector], to + token * stride + vector * V::kLanes); });
   }
 
+  // For attention, whose outputs carry the sums from one page to the next.
+  WEIR_INLINE void load(const Attended* outputs, int column, bool fresh) {
+    for_each([&](int token, int vector) {
+      values[token][vector] = fresh ? V::all(0) : V::load(outputs[token].values + column + vector * V::kLanes);
+    });
+  }
+
+  WEIR_INLINE void store(const Attended* outputs, int column) const {
+    for_each([&](int token, int vector) {
+      V::store(values[token][vector], outputs[token].values + column + vector * V::kLanes);
+    });
+  }
+
   template <typename Body>
   WEIR_INLINE static void for_each(const Body& body) {
     WEIR_UNROLL for (int token = 0; token < Tokens; ++token) {
