@@ -56,7 +56,6 @@ TEST(Limits, DepthIsBounded) {
       "{{ " + repeated("(", 5000) + "1 }}",
       "{{ " + repeated("-", 5000) + "1 }}",
       "{{ " + repeated("not ", 5000) + "1 }}",
-      "{{ 1" + repeated(" + 1", 5000) + " }}",
       "{% for " + repeated("(", 5000) + "a %}",
       repeated("{% if a %}", 5000),
       grow("1", "[ns.x]", 5000),
@@ -65,6 +64,7 @@ TEST(Limits, DepthIsBounded) {
   for (const std::string& source : sources) {
     EXPECT_THAT(error_of(source), HasSubstr("the limit of")) << source.substr(0, 80);
   }
+  EXPECT_THAT(error_of("{{ 1" + repeated(" + 1", 5000) + " }}"), HasSubstr("an expression is deeper than the limit"));
   const Json deep = Json::parse("{\"a\":" + repeated("[", 50'000) + repeated("]", 50'000) + "}");
   EXPECT_THAT(error_of("", {}, deep), HasSubstr("limit of 256"));
 }
