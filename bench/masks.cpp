@@ -114,6 +114,7 @@ void measure(benchmark::State& state, const Tokenizer& tokenizer, const Case& me
 }  // namespace
 }  // namespace weir
 
+// NOLINTBEGIN(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns what is registered
 int main(int count, char** arguments) {
   benchmark::Initialize(&count, arguments);
   const double tokens_per_second = count == 3 ? std::strtod(arguments[2], nullptr) : 0;
@@ -126,7 +127,6 @@ int main(int count, char** arguments) {
     const std::vector<weir::Case> cases = weir::cases();
     for (const weir::Case& measured : cases) {
       const auto run = [&](benchmark::State& state) { weir::measure(state, tokenizer, measured, tokens_per_second); };
-      // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns it
       benchmark::RegisterBenchmark(measured.name, run)->UseManualTime()->Iterations(20)->Unit(benchmark::kMillisecond);
     }
     benchmark::RunSpecifiedBenchmarks();
@@ -136,3 +136,4 @@ int main(int count, char** arguments) {
   }
   return 0;
 }
+// NOLINTEND(clang-analyzer-cplusplus.NewDeleteLeaks)

@@ -143,6 +143,7 @@ void Field::refuse_as_unsupported() const {
 void refuse_unsupported(const Field& body, std::initializer_list<UnsupportedField> fields) {
   for (const UnsupportedField& unsupported : fields) {
     const Field field = body[unsupported.name];
+    // NOLINTNEXTLINE(readability-container-size-empty): to JSON, no string is empty()
     if (!field || field.json().empty() || field.json() == "") continue;
     if (field.json() != Json::parse(unsupported.harmless)) field.refuse_as_unsupported();
   }

@@ -29,6 +29,7 @@ struct Digest {
   std::string hex() const;
   static std::optional<Digest> from_hex(std::string_view text);
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): it mistakes the generated comparison with 0
   auto operator<=>(const Digest&) const = default;
 };
 
