@@ -8,53 +8,29 @@ weights. Between the turns come title requests, one edit of the last question, a
 import argparse
 import json
 import random
-import socket
-import subprocess
 import tempfile
 import time
-import urllib.request
 from collections import defaultdict
 from typing import Any
 
-DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+from server_process import ServerProcess
+
 DIGITS = "0123456789"
 LLAMA_FLAGS = "--jinja -fa on --cache-ram 8192 --ctx-checkpoints 64 --checkpoint-min-step 0 --no-cache-idle-slots"
 
 
-class Server:
+class Server(ServerProcess):
     def __init__(self, command: list[str], has_slots: bool) -> None:
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = probe.getsockname()[1]
-        self.command, self.has_slots = [*command, "--port", str(self.port)], has_slots
-        self.process = subprocess.Popen(self.command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-
-    def open(self, path: str, body: dict[str, Any] | None = None) -> Any:
-        data = None if body is None else json.dumps(body).encode()
-        headers = {"Content-Type": "application/json"}
-        return DIRECT.open(urllib.request.Request(f"http://127.0.0.1:{self.port}{path}", data, headers))
-
-    def wait_until_ready(self) -> None:
-        while self.process.poll() is None:
-            try:
-                self.open("/health").close()
-                return
-            except OSError:
-                time.sleep(0.1)
-        raise SystemExit(f"this did not start: {' '.join(self.command)}")
-
-    def stop(self) -> None:
-        self.process.terminate()
-        self.process.wait()
+        super().__init__(command)
+        self.has_slots = has_slots
 
     def restart(self) -> None:
         if self.has_slots:
-            self.open("/slots/0?action=save", {"filename": "main"}).close()
+            self.post("/slots/0?action=save", {"filename": "main"})
         self.stop()
-        self.process = subprocess.Popen(self.command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        self.wait_until_ready()
+        self.start()
         if self.has_slots:
-            self.open("/slots/0?action=restore", {"filename": "main"}).close()
+            self.post("/slots/0?action=restore", {"filename": "main"})
 
     def chat(self, body: dict[str, Any], slot: int) -> tuple[str, int, float]:
         """Returns the answer, the tokens prefilled, and the seconds until the answer began."""
@@ -73,10 +49,9 @@ class Server:
 
 
 def converse(server: Server, options: argparse.Namespace, pause: float) -> dict[str, list[tuple[int, float]]]:
-    server.wait_until_ready()
     dice = random.Random(1)
-    with server.open("/tokenize", {"content": DIGITS, "add_special": False}) as reply:
-        bias = {str(token): 100 for token in json.load(reply)["tokens"][-len(DIGITS) :]}
+    digits = server.post("/tokenize", {"content": DIGITS, "add_special": False})["tokens"][-len(DIGITS) :]
+    bias = {str(token): 100 for token in digits}
     settings = {"logit_bias": bias, "temperature": 1, "seed": 1, "chat_template_kwargs": {"enable_thinking": False}}
     costs: dict[str, list[tuple[int, float]]] = defaultdict(list)
 
@@ -125,10 +100,8 @@ def main() -> None:
             else:
                 flags = [*common, *options.llama_flags.split(), "--slot-save-path", folder]
                 server = Server([options.llama_server, *flags], has_slots=True)
-            try:
+            with server:
                 costs = converse(server, options, options.pause if name == "weir" else 0)
-            finally:
-                server.stop()
         costs["all"] = [cost for kind in costs.values() for cost in kind]
         for kind, found in costs.items():
             tokens, seconds = (sum(column) for column in zip(*found, strict=True))

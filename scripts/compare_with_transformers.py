@@ -5,43 +5,23 @@ Needs torch and transformers. Fails if the unquantised weights differ by more th
 """
 
 import argparse
-import json
-import socket
-import subprocess
 import sys
-import time
-import urllib.request
 from pathlib import Path
-from typing import Any
 
 import torch
 from transformers import AutoModelForCausalLM
+
+from server_process import ServerProcess
 
 TOLERANCE = 0.05
 
 
 def score_with_weir(command: list[str], text: str) -> tuple[list[int], torch.Tensor]:
     """Returns the text's tokens, and the log-probability of each but the first."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-
-    def call(route: str, body: dict[str, Any]) -> Any:
-        with urllib.request.urlopen(f"http://127.0.0.1:{port}{route}", json.dumps(body).encode()) as reply:
-            return json.load(reply)
-
-    with subprocess.Popen([*command, "--port", str(port)]) as server:
-        try:
-            while server.poll() is None:
-                try:
-                    tokens = call("/tokenize", {"prompt": text})["tokens"]
-                except OSError:  # it is still loading
-                    time.sleep(0.2)
-                    continue
-                reply = call("/v1/completions", {"prompt": tokens, "max_tokens": 0, "echo": True, "logprobs": 0})
-                return tokens, torch.tensor(reply["choices"][0]["logprobs"]["token_logprobs"][1:])
-            sys.exit("weir did not start")
-        finally:
-            server.terminate()
+    with ServerProcess(command) as server:
+        tokens = server.post("/tokenize", {"prompt": text})["tokens"]
+        reply = server.post("/v1/completions", {"prompt": tokens, "max_tokens": 0, "echo": True, "logprobs": 0})
+    return tokens, torch.tensor(reply["choices"][0]["logprobs"]["token_logprobs"][1:])
 
 
 def main() -> int:
