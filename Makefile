@@ -1,13 +1,14 @@
 # make run [ARGS='-m MODEL']   installs what is missing, builds build/weir and starts a chat
 # make test                    runs the unit tests and the end-to-end tests
 # make test-clients            runs Claude Code, Codex and lm-eval against the server; downloads some gigabytes
+# make test-arm                cross-compiles the kernels for Arm, and tests them under QEMU
 # make lint                    checks format, clang-tidy, ruff and mypy
 # make sanitize                runs the unit tests under ASan and UBSan, and the concurrent ones under TSan
 # make format                  formats all C++ and Python
 #
 # CMAKE_ARGS go to CMake, as in CMAKE_ARGS=-DWEIR_WERROR=ON.
 
-.PHONY: build run test test-clients lint sanitize format
+.PHONY: build run test test-clients test-arm lint sanitize format
 .NOTPARALLEL:
 
 TOOLS := .venv/bin
@@ -38,6 +39,13 @@ test: .venv/installed
 test-clients: build $(CLIENTS)/installed
 	$(CLIENTS)/bin/hf download HuggingFaceTB/SmolLM2-135M-Instruct --include '*.json' --include '*.safetensors'
 	unshare --map-root-user --net sh -c 'ip link set lo up && $(CLIENTS)/bin/pytest tests/clients'
+
+test-arm:
+	scripts/install_packages.sh build test lint arm
+	cmake -S tests/arm -B build-arm -G Ninja $(CMAKE_ARGS)
+	cmake --build build-arm
+	GTEST_FILTER='*NEON*' GTEST_BRIEF=1 ctest --test-dir build-arm --verbose
+	python3 scripts/run_clang_tidy.py build-arm neon
 
 lint: .venv/installed
 	scripts/install_packages.sh build test lint

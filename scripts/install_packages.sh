@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the missing Debian or Ubuntu packages of the named groups: build, test, python, lint.
+# Installs the missing Debian or Ubuntu packages of the named groups: build, test, python, lint, arm.
 set -euo pipefail
 
 if ! command -v apt-get >/dev/null; then
@@ -22,6 +22,7 @@ for group in "$@"; do
       ;;
     test) wanted+=(ccache libbenchmark-dev libgmock-dev libgtest-dev librapidcheck-dev libsimde-dev) ;;
     python) wanted+=(ca-certificates python3-venv) ;;
+    arm) wanted+=(g++-aarch64-linux-gnu googletest qemu-user) ;;
     lint) wanted+=(clang-tidy shellcheck) ;;
     *)
       echo "$0: unknown group $group" >&2

@@ -29,6 +29,11 @@ HALF_OFFSETS = {
     "IQ4_NL": [0],
     "IQ4_XS": [0],
     "MXFP4": [],
+    "IQ2_XXS": [0],
+    "IQ2_XS": [0],
+    "IQ2_S": [0],
+    "IQ3_XXS": [0],
+    "IQ3_S": [0],
 }
 
 GLOBAL_HEADS = {"num_hidden_layers": 12, "global_head_dim": 128, "num_global_key_value_heads": 1}
@@ -78,7 +83,7 @@ def write_blocks(random: np.random.Generator) -> None:
 
 def write_shards() -> None:
     """Every value type, and a tensor of every supported type that is named after it, in two shards."""
-    writer = gguf.GGUFWriter(DATA / "formats" / "sample.gguf", "sample", split_max_tensors=9)
+    writer = gguf.GGUFWriter(DATA / "formats" / "sample.gguf", "sample", split_max_tensors=12)
     for bits in (8, 16, 32, 64):
         getattr(writer, f"add_uint{bits}")(f"u{bits}", 2 ** min(bits, 40) - 1)
         getattr(writer, f"add_int{bits}")(f"i{bits}", -(2 ** (bits - 1)))

@@ -17,8 +17,10 @@ template <typename Condition>
 bool spin_until(const Condition& condition) {
   for (int spin = 0; spin < kSpinsPerYield; ++spin) {
     if (condition()) return true;
-#ifdef __x86_64__
+#if defined(__x86_64__)
     __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    asm volatile("isb");  // `yield` takes no time on most cores
 #endif
   }
   std::this_thread::yield();

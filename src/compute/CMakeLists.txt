@@ -19,8 +19,11 @@ endif()
 weir_instruction_set(scalar -O1 -DWEIR_COMPACT_KERNELS)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   weir_instruction_set(avx2 ${optimisation} -mavx2 -mfma -mf16c)
+  weir_instruction_set(avx_vnni ${optimisation} -mavx2 -mavxvnni -mfma -mf16c)
   # GCC 12's own AVX-512 headers trip its warnings about uninitialised values.
   weir_instruction_set(avx512 ${optimisation}
                        -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mfma -mf16c
                        $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized> $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  weir_instruction_set(neon ${optimisation} -march=armv8.2-a+dotprod)
 endif()

@@ -1,89 +1,16 @@
-// Every quantised type is read into one form, from which both dequantising and repacking work:
-//
-//   value[i] = scale * group_scales[i / group] * level(codes[i]) - minimum * group_minimums[i / group]
-//
-// where level(code) is `code - zero`, or an entry of the type's table. Types with blocks of 32 have one group, whose
-// scale and minimum are 1.
+// Reads one block of a quantised type into the form that block_formats.h describes.
 #pragma once
 
-#include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 
+#include "compute/block_formats.h"
+#include "compute/grids.h"
 #include "compute/half.h"
-#include "compute/weights.h"
 
 namespace weir {
-
-using LevelTable = std::array<int8_t, 16>;
-inline constexpr LevelTable kNonLinearLevels{-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113};
-// Twice the values of FP4 (E2M1); the block's scale is halved to match.
-inline constexpr LevelTable kFloat4Levels{0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12};
-
-struct BlockFormat {
-  int values;
-  int bytes;
-  int group;      // values that share a group scale
-  int code_bits;  // codes are unsigned
-  int zero = 0;
-  bool has_minimum = false;
-  int group_scale_bits = 0;  // 8 is signed; 4 and 6 are unsigned, and hold for the group minimums too
-  bool has_table = false;
-  LevelTable table{};
-  bool exponent_scale = false;  // the scale is a power of two, not an f16
-};
-
-constexpr BlockFormat block_format(WeightType type) {
-  using enum WeightType;
-  switch (type) {
-    case q4_0: return {.values = 32, .bytes = 18, .group = 32, .code_bits = 4, .zero = 8};
-    case q4_1: return {.values = 32, .bytes = 20, .group = 32, .code_bits = 4, .has_minimum = true};
-    case q5_0: return {.values = 32, .bytes = 22, .group = 32, .code_bits = 5, .zero = 16};
-    case q5_1: return {.values = 32, .bytes = 24, .group = 32, .code_bits = 5, .has_minimum = true};
-    case q8_0: return {.values = 32, .bytes = 34, .group = 32, .code_bits = 8, .zero = 128};
-    case q2_k:
-      return {.values = 256, .bytes = 84, .group = 16, .code_bits = 2, .has_minimum = true, .group_scale_bits = 4};
-    case q3_k: return {.values = 256, .bytes = 110, .group = 16, .code_bits = 3, .zero = 4, .group_scale_bits = 8};
-    case q4_k:
-      return {.values = 256, .bytes = 144, .group = 32, .code_bits = 4, .has_minimum = true, .group_scale_bits = 6};
-    case q5_k:
-      return {.values = 256, .bytes = 176, .group = 32, .code_bits = 5, .has_minimum = true, .group_scale_bits = 6};
-    case q6_k: return {.values = 256, .bytes = 210, .group = 16, .code_bits = 6, .zero = 32, .group_scale_bits = 8};
-    case iq4_nl:
-      return {.values = 32, .bytes = 18, .group = 32, .code_bits = 4, .has_table = true, .table = kNonLinearLevels};
-    case iq4_xs:
-      return {.values = 256,
-              .bytes = 136,
-              .group = 32,
-              .code_bits = 4,
-              .group_scale_bits = 8,
-              .has_table = true,
-              .table = kNonLinearLevels};
-    case mxfp4:
-      return {.values = 32,
-              .bytes = 17,
-              .group = 32,
-              .code_bits = 4,
-              .has_table = true,
-              .table = kFloat4Levels,
-              .exponent_scale = true};
-    case f32: return {.values = 1, .bytes = 4, .group = 1, .code_bits = 32};
-    case f16:
-    case bf16: break;
-  }
-  return {.values = 1, .bytes = 2, .group = 1, .code_bits = 16};
-}
-
-// Calls `visitor.template operator()<type>()`.
-template <int Index = 0, typename Visitor>
-decltype(auto) visit_weight_type(WeightType type, const Visitor& visitor) {
-  if constexpr (Index + 1 < kWeightTypeCount) {
-    if (static_cast<int>(type) != Index) return visit_weight_type<Index + 1>(type, visitor);
-  }
-  return visitor.template operator()<static_cast<WeightType>(Index)>();
-}
 
 // MXFP4's scale: 2^(exponent - 128).
 inline float exponent_to_float(uint32_t exponent) {
@@ -111,12 +38,17 @@ class Block {
     if constexpr (Type == q4_k || Type == q5_k) read_q4_k_or_q5_k(bytes);
     if constexpr (Type == q6_k) read_q6_k(bytes);
     if constexpr (Type == iq4_xs) read_iq4_xs(bytes);
+    if constexpr (Type == iq2_xxs) read_iq2_xxs(bytes);
+    if constexpr (Type == iq2_xs) read_iq2_xs(bytes);
+    if constexpr (Type == iq2_s) read_iq2_s(bytes);
+    if constexpr (Type == iq3_xxs) read_iq3_xxs(bytes);
+    if constexpr (Type == iq3_s) read_iq3_s(bytes);
   }
 
   void dequantise(float* values) const {
     const float block_scale = kFormat.exponent_scale ? exponent_to_float(scale) : half_to_float(scale);
     for (int group = 0; group < kGroups; ++group) {
-      const float step = block_scale * group_scales[group];
+      const float step = kFormat.unit * block_scale * group_scales[group];
       const float offset = kFormat.has_minimum ? half_to_float(minimum) * group_minimums[group] : 0.0F;
       for (int i = group * kFormat.group; i < (group + 1) * kFormat.group; ++i)
         values[i] = step * (kFormat.has_table ? kFormat.table[codes[i]] : codes[i] - kFormat.zero) - offset;
@@ -216,6 +148,80 @@ class Block {
     for (int group = 0; group < kGroups; ++group)
       group_scales[group] = static_cast<int8_t>(((low >> group * 4 & 15) | (high >> group * 2 & 3) << 4) - 32);
     read_codes<4, 16>(bytes + 8);
+  }
+
+  // IQ2 and IQ3 store eight values, an octet, as one or two entries of a grid and their signs. `ranks` has the entries,
+  // the first lowest.
+  [[gnu::always_inline]] void set_octet(int octet, uint64_t ranks, uint64_t signs) {
+    constexpr int kBits = kFormat.code_bits - 1;
+    constexpr uint64_t kBytes = 0x0101010101010101;
+    // Halves, quarters and then eighths move apart, until each rank has a byte.
+    ranks = (ranks | ranks << (32 - 4 * kBits)) & 0x0000000100000001 * ((1 << 4 * kBits) - 1);
+    ranks = (ranks | ranks << (16 - 2 * kBits)) & 0x0001000100010001 * ((1 << 2 * kBits) - 1);
+    ranks = (ranks | ranks << (8 - kBits)) & kBytes * ((1 << kBits) - 1);
+    // Byte i keeps bit i, and the sum carries it to the byte's top.
+    signs = ((signs * kBytes & 0x8040201008040201) + 0x7F * kBytes) >> 7 & kBytes;
+    const uint64_t eight = ranks | signs << kBits;
+    std::memcpy(codes + 8 * octet, &eight, sizeof eight);
+  }
+
+  // Where seven signs are stored, the eighth makes the number of negative values even.
+  [[gnu::always_inline]] static uint32_t with_eighth_sign(uint32_t signs) {
+    return (signs & 127) | __builtin_parity(signs & 127) << 7;
+  }
+
+  [[gnu::always_inline]] void read_odd_scales(const uint8_t* bytes) {
+    for (int group = 0; group < kGroups; ++group)
+      group_scales[group] = static_cast<int8_t>(2 * (bytes[group / 2] >> group % 2 * 4 & 15) + 1);
+  }
+
+  // A word has a group's four sets of seven signs, and its scale on top. `ranks_of` takes an octet within the group.
+  template <typename Ranks>
+  [[gnu::always_inline]] void read_signed_group(int group, const uint8_t* bytes, const Ranks& ranks_of) {
+    const auto word = read<uint32_t>(bytes);
+    group_scales[group] = static_cast<int8_t>(2 * (word >> 28) + 1);
+    for (int i = 0; i < 4; ++i) set_octet(4 * group + i, ranks_of(i), with_eighth_sign(word >> 7 * i));
+  }
+
+  [[gnu::always_inline]] void read_iq2_xxs(const uint8_t* bytes) {
+    scale = read<uint16_t>(bytes);
+    for (int group = 0; group < kGroups; ++group)
+      read_signed_group(group, bytes + 6 + 8 * group, [&](int i) { return kIq2XxsGrid[bytes[2 + 8 * group + i]]; });
+  }
+
+  [[gnu::always_inline]] void read_iq2_xs(const uint8_t* bytes) {
+    scale = read<uint16_t>(bytes);
+    for (int octet = 0; octet < 32; ++octet) {
+      const auto field = read<uint16_t>(bytes + 2 + 2 * octet);
+      set_octet(octet, kIq2XsGrid[field & 511], with_eighth_sign(field >> 9));
+    }
+    read_odd_scales(bytes + 66);
+  }
+
+  [[gnu::always_inline]] void read_iq2_s(const uint8_t* bytes) {
+    scale = read<uint16_t>(bytes);
+    for (int octet = 0; octet < 32; ++octet) {
+      const int high = bytes[66 + octet / 4] >> octet % 4 * 2 & 3;
+      set_octet(octet, kIq2SGrid[bytes[2 + octet] | high << 8], bytes[34 + octet]);
+    }
+    read_odd_scales(bytes + 74);
+  }
+
+  [[gnu::always_inline]] void read_iq3_xxs(const uint8_t* bytes) {
+    scale = read<uint16_t>(bytes);
+    for (int group = 0; group < kGroups; ++group) {
+      const uint8_t* entries = bytes + 2 + 8 * group;
+      read_signed_group(group, bytes + 66 + 4 * group,
+                        [&](int i) { return kIq3XxsGrid[entries[2 * i]] | kIq3XxsGrid[entries[2 * i + 1]] << 12; });
+    }
+  }
+
+  [[gnu::always_inline]] void read_iq3_s(const uint8_t* bytes) {
+    scale = read<uint16_t>(bytes);
+    const auto entry = [&](int i) { return kIq3SGrid[bytes[2 + i] | (bytes[66 + i / 8] >> i % 8 & 1) << 8]; };
+    for (int octet = 0; octet < 32; ++octet)
+      set_octet(octet, entry(2 * octet) | entry(2 * octet + 1) << 12, bytes[74 + octet]);
+    read_odd_scales(bytes + 106);
   }
 };
 

@@ -41,13 +41,13 @@ void quantise_q4_0(const float* block, std::byte* bytes) {
 
 const WeightTypeInfo& describe(WeightType type) {
   static constexpr auto kTypes = [] {
-    constexpr std::string_view kNames[kWeightTypeCount]{"F32",  "F16",    "BF16",   "Q4_0", "Q4_1", "Q5_0",
-                                                        "Q5_1", "Q8_0",   "Q2_K",   "Q3_K", "Q4_K", "Q5_K",
-                                                        "Q6_K", "IQ4_NL", "IQ4_XS", "MXFP4"};
+    constexpr std::string_view kNames[kWeightTypeCount]{
+        "F32",  "F16",  "BF16",   "Q4_0",   "Q4_1",  "Q5_0",    "Q5_1",   "Q8_0",  "Q2_K",    "Q3_K", "Q4_K",
+        "Q5_K", "Q6_K", "IQ4_NL", "IQ4_XS", "MXFP4", "IQ2_XXS", "IQ2_XS", "IQ2_S", "IQ3_XXS", "IQ3_S"};
     std::array<WeightTypeInfo, kWeightTypeCount> types{};
     for (int index = 0; index < kWeightTypeCount; ++index) {
       const BlockFormat format = block_format(static_cast<WeightType>(index));
-      types[index] = {kNames[index], format.values, format.bytes};
+      types[index] = {kNames[index], format.values, format.bytes, repacked_bytes(format)};
     }
     return types;
   }();
@@ -56,6 +56,10 @@ const WeightTypeInfo& describe(WeightType type) {
 
 size_t row_bytes(WeightType type, int64_t columns) {
   return static_cast<size_t>(columns) / describe(type).block_values * describe(type).block_bytes;
+}
+
+size_t repacked_row_bytes(WeightType type, int64_t columns) {
+  return static_cast<size_t>(columns) / describe(type).block_values * describe(type).repacked_block_bytes;
 }
 
 void dequantise(WeightType type, const std::byte* bytes, std::span<float> values) {

@@ -26,19 +26,26 @@ enum class WeightType {
   q6_k,
   iq4_nl,
   iq4_xs,
-  mxfp4
+  mxfp4,
+  iq2_xxs,
+  iq2_xs,
+  iq2_s,
+  iq3_xxs,
+  iq3_s
 };
-inline constexpr int kWeightTypeCount = 16;
+inline constexpr int kWeightTypeCount = 21;
 
 struct WeightTypeInfo {
   std::string_view name;  // such as "Q4_K"
   int block_values;       // 1 for floating-point types; a row is a whole number of blocks
   int block_bytes;
+  int repacked_block_bytes;  // as products read it; much more for IQ2 and IQ3, whose table entries are written out
 };
 
 const WeightTypeInfo& describe(WeightType type);
 inline bool is_quantised(WeightType type) { return describe(type).block_values > 1; }
 size_t row_bytes(WeightType type, int64_t columns);
+size_t repacked_row_bytes(WeightType type, int64_t columns);
 
 // `bytes` holds `values.size()` values, and may have any alignment.
 void dequantise(WeightType type, const std::byte* bytes, std::span<float> values);

@@ -126,7 +126,7 @@ WeightType Binder::type_for(const WeightData& data) const {
 }
 
 std::unique_ptr<Matrix> Binder::load(const std::string& name, const WeightData& data, WeightType type, int used) {
-  const size_t matrix_bytes = data.rows * row_bytes(type, data.columns);
+  const size_t matrix_bytes = data.rows * repacked_row_bytes(type, data.columns);
   facts_.weight_bytes += data.matrices.size() * matrix_bytes;
   facts_.bytes_per_decoded_token += used * matrix_bytes;
   if (all_rows_) facts_.multiply_adds_per_prompt_token += int64_t{used} * data.rows * data.columns;

@@ -1,11 +1,20 @@
 weir_test(compute
-  SOURCES attention_test.cpp cache_types_test.cpp delta_net_test.cpp emulated_avx512.cpp operation_suite.cpp
-          products_test.cpp rows_test.cpp weights_test.cpp)
-# The emulated vectors are wider than any register, which changes how they are passed.
-set_source_files_properties(emulated_avx512.cpp PROPERTIES
-  COMPILE_OPTIONS "-O1;-Wno-psabi;-Wno-ignored-attributes" COMPILE_DEFINITIONS WEIR_COMPACT_KERNELS SKIP_UNITY_BUILD_INCLUSION ON)
+  SOURCES attention_test.cpp cache_types_test.cpp delta_net_test.cpp operation_suite.cpp products_test.cpp rows_test.cpp
+          weights_test.cpp)
 
+function(weir_emulated_set name)
+  target_sources(compute_test PRIVATE emulated_${name}.cpp)
+  set_source_files_properties(emulated_${name}.cpp PROPERTIES
+    COMPILE_OPTIONS "-O1;${ARGN}" COMPILE_DEFINITIONS WEIR_COMPACT_KERNELS SKIP_UNITY_BUILD_INCLUSION ON)
+endfunction()
+
+# Under sanitizers, the sets that the processor has cover the templates.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT WEIR_SANITIZE)
+  target_compile_definitions(compute_test PRIVATE WEIR_EMULATED_KERNELS)
+  # The emulated vectors are wider than any register, which changes how they are passed.
+  weir_emulated_set(avx512 -Wno-psabi -Wno-ignored-attributes)
+  weir_emulated_set(avx_vnni -mavx2 -mfma -mf16c)
+
   add_test(NAME kernel_symbols COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} "-DOBJECTS=$<TARGET_OBJECTS:weir_compute>"
            -P ${CMAKE_CURRENT_SOURCE_DIR}/kernel_symbols.cmake)
 endif()

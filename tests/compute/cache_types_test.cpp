@@ -97,10 +97,11 @@ TEST_P(OperationTest, AttentionReadsEveryCacheTypeAtEveryHeadSize) {
   };
   for (const CacheType type : kQuantisedTypes) {
     for (const int size : {64, 96, 128, 256, 512}) {
-      for (const auto [length, window, rows] : {Span{33, 0, 3}, Span{130, 34, 3}}) {
-        const AttentionCase test{{size == 64 ? 2 : 1, size, {type, type}}, size == 64 ? 6 : 2, length, window, rows};
-        SCOPED_TRACE(fmt::format("{}, length {}, window {}", name_of(test.layout), length, window));
-        const Values together = run([&](Backend& ops) { return test.attend(ops, rows); });
+      for (const Span span : {Span{33, 0, 3}, Span{130, 34, 3}}) {
+        const AttentionCase test{
+            {size == 64 ? 2 : 1, size, {type, type}}, size == 64 ? 6 : 2, span.length, span.window, span.rows};
+        SCOPED_TRACE(fmt::format("{}, length {}, window {}", name_of(test.layout), span.length, span.window));
+        const Values together = run([&](Backend& ops) { return test.attend(ops, test.rows); });
         expect_close(together, test.attend_exactly(*reference_), 3e-5);
         EXPECT_EQ(read_all(*ops_, test.attend(*ops_, 1)), together);
       }

@@ -14,7 +14,10 @@ namespace {
 
 std::vector<const cpu::Kernels*> kernels_to_test() {
   std::vector<const cpu::Kernels*> all(cpu::supported_kernels().begin(), cpu::supported_kernels().end());
+#ifdef WEIR_EMULATED_KERNELS
   all.push_back(&kEmulatedAvx512Kernels);
+  if (__builtin_cpu_supports("avx2")) all.push_back(&kEmulatedAvxVnniKernels);
+#endif
   return all;
 }
 

@@ -16,6 +16,7 @@ namespace weir {
 
 using Values = std::vector<float>;
 
+extern const cpu::Kernels kEmulatedAvxVnniKernels;
 extern const cpu::Kernels kEmulatedAvx512Kernels;
 
 // Standard normal, times `deviation`.

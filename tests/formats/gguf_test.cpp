@@ -71,14 +71,14 @@ TEST_F(Gguf, RefusesMissingRenamedAndForeignShards) {
   folder.write(kSecondShard, first);
   EXPECT_THAT(read_error(path), HasSubstr("holds shard 1 of 2"));
   folder.write(kSecondShard, GgufBuilder().integer("split.no", 1).integer("split.count", 2).bytes());
-  EXPECT_THAT(read_error(path), HasSubstr("hold 9 tensors, expected 17"));
+  EXPECT_THAT(read_error(path), HasSubstr("hold 12 tensors, expected 22"));
   folder.write(kSecondShard, GgufBuilder().integer("split.no", 1).integer("split.count", 2).tensor("stack").bytes());
   EXPECT_THAT(read_error(path), HasSubstr("stack appears twice"));
   expect_refusal(first, "one of 2 shards");
 }
 
 TEST_F(Gguf, RefusesOtherTypesByName) {
-  expect_refusal(GgufBuilder().tensor("w", {256}, 16).bytes(), "tensor w has type IQ2_XXS");
+  expect_refusal(GgufBuilder().tensor("w", {256}, 19).bytes(), "tensor w has type IQ1_S");
   expect_refusal(GgufBuilder().tensor("w", {256}, 35).bytes(), "tensor w has type TQ2_0");
   expect_refusal(GgufBuilder().tensor("w", {256}, 45).bytes(), "tensor w has type id 45");
 }

@@ -2,19 +2,31 @@
 
 #include <vector>
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
+#endif
+
 namespace weir::cpu {
 
 std::span<const Kernels* const> supported_kernels() {
   static const std::vector<const Kernels*> kSupported = [] {
     std::vector<const Kernels*> supported;
-#ifdef __x86_64__
+#if defined(__x86_64__)
     // Every processor with AVX2 and FMA has F16C too.
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
       if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
           __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni"))
         supported.push_back(&kAvx512Kernels);
+      unsigned eax = 0;
+      unsigned unused = 0;
+      if (__get_cpuid_count(7, 1, &eax, &unused, &unused, &unused) != 0 && (eax & bit_AVXVNNI) != 0)
+        supported.push_back(&kAvxVnniKernels);
       supported.push_back(&kAvx2Kernels);
     }
+#elif defined(__aarch64__)
+    if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) supported.push_back(&kNeonKernels);
 #endif
     supported.push_back(&kScalarKernels);
     return supported;

@@ -118,7 +118,9 @@ struct Kernels {
 
 extern const Kernels kScalarKernels;
 extern const Kernels kAvx2Kernels;
+extern const Kernels kAvxVnniKernels;
 extern const Kernels kAvx512Kernels;
+extern const Kernels kNeonKernels;
 
 // Those that this processor can run, the fastest first. The last is the scalar reference.
 std::span<const Kernels* const> supported_kernels();

@@ -15,6 +15,7 @@ struct Avx512 {
   static constexpr int kIntegerTile = 6;
   static constexpr int kFloatTile = 8;
   static constexpr bool kNarrowSums = false;
+  static constexpr bool kSevenBitCodes = false;
 
   static __m512i raw(Words words) { return reinterpret_cast<__m512i>(words); }
   static Words words(__m512i raw) { return reinterpret_cast<Words>(raw); }

@@ -19,6 +19,8 @@ struct Scalar {
 
   // Whether accumulate() keeps two 16-bit sums in a lane, of its first and its last two bytes, instead of one of 32.
   static constexpr bool kNarrowSums = false;
+  // Whether it takes only codes below 128. Such a set also has accumulate_signed() or accumulate_by_lane().
+  static constexpr bool kSevenBitCodes = false;
 
   // a * b + c, rounded once.
   static Floats multiply_add(Floats a, Floats b, Floats c) { return Floats{std::fma(a[0], b[0], c[0])}; }

@@ -1,5 +1,5 @@
 // A panel of quantised weights is a run of PackedBlocks. Each 32-bit lane belongs to one row and holds four consecutive
-// codes, so a product needs no sums across lanes. It is as small as the file's form, or a few bytes a block larger.
+// codes, so a product needs no sums across lanes.
 #pragma once
 
 #include "compute/cpu/kernels/bit_planes.h"
@@ -36,7 +36,10 @@ struct PackedBlock {
   uint16_t scales[kFormat.has_minimum ? 2 : 1][V::kPanelRows];  // and minimums; f16, or bf16 for an exponent
   uint32_t words[kPackedGroupWords + kUnits * kFormat.code_bits][V::kPanelRows];
 
-  static size_t panel_bytes(int columns) { return sizeof(PackedBlock) * (columns / kFormat.values); }
+  static size_t panel_bytes(int columns) {
+    static_assert(sizeof(PackedBlock) == size_t{V::kPanelRows} * repacked_bytes(kFormat));
+    return sizeof(PackedBlock) * (columns / kFormat.values);
+  }
 
   static void pack(const std::byte* rows, int count, int columns, std::byte* panel) {
     const size_t blocks = columns / kFormat.values;
@@ -60,6 +63,7 @@ struct PackedBlock {
       const int row = vector * V::kLanes;
       into.block[vector] =
           kFormat.exponent_scale ? V::load_bfloats(scales[0] + row) : Set::load_halves(scales[0] + row);
+      if constexpr (kFormat.unit != 1) into.block[vector] *= kFormat.unit;
       WEIR_UNROLL for (int group = 0; group < Plan::kBlockGroups; ++group) {
         if constexpr (Plan::kBlockGroups > 1) {
           into.groups[group][vector] = group_value(group, vector);

@@ -19,16 +19,16 @@ struct IntegerPlan {
                                   : kFormat.zero != 0 ? kFormat.zero
                                                       : (1 << kFormat.code_bits) - 1;
 
-  // Narrow sums halve the work, but levels that fill a byte overflow them at once.
-  static constexpr bool kNarrow = Set::kNarrowSums && kLargest < 64;
-  static constexpr bool kSigned = Set::kNarrowSums && !kNarrow;
+  // Levels that fill a byte fit neither seven bits nor narrow sums, and are multiplied with their signs.
+  static constexpr bool kSigned = Set::kSevenBitCodes && kLargest >= 64;
+  static constexpr bool kNarrow = Set::kNarrowSums && !kSigned;
 
   // The instructions multiply `level + kZero`, so each sum starts at -kZero times the sum of its inputs.
   static constexpr int kZero = kSigned ? 0 : kFormat.has_table ? kLargest : kFormat.zero;
 
   // Values in one sum. A narrow sum takes half of them, and must end within 16 bits.
-  static constexpr int kRun = kNarrow && kLargest * 127 * (kFormat.group / 2) > 32767 ? 16 : kFormat.group;
-  static_assert(!kNarrow || kLargest * 127 * (kRun / 2) <= 32767);
+  static constexpr int kRun =
+      kNarrow ? std::min<int>(kFormat.group, 2 * std::bit_floor<unsigned>(32767 / (kLargest * 127))) : kFormat.group;
 };
 
 }  // namespace weir::cpu

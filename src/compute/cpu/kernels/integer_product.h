@@ -118,9 +118,9 @@ class IntegerProduct {
         const int index = run * kUnitWords / kRuns + step;
         const Words codes[]{block.codes(unit, index, 0), block.codes(unit, index, 1)};
         WEIR_UNROLL for (int token = 0; token < Tokens; ++token) {
-          const Words four = V::broadcast_word(inputs[token].codes + input_unit * kUnitValues + 4 * index);
+          const int8_t* sixteen = inputs[token].codes + input_unit * kUnitValues + index / 4 * 16;
           WEIR_UNROLL for (int vector = 0; vector < V::kPanelVectors; ++vector) {
-            sums[token][vector] = accumulate(sums[token][vector], codes[vector], four);
+            sums[token][vector] = accumulate(sums[token][vector], codes[vector], sixteen, index % 4);
             Set::pin(sums[token][vector]);
           }
         }
@@ -132,11 +132,14 @@ class IntegerProduct {
     }
   }
 
-  WEIR_INLINE static Words accumulate(Words sums, Words codes, Words inputs) {
-    if constexpr (Plan::kSigned) {
-      return Set::accumulate_signed(sums, codes, inputs);
+  // Every lane meets the same four inputs: word `word` of sixteen.
+  WEIR_INLINE static Words accumulate(Words sums, Words codes, const int8_t* sixteen, int word) {
+    if constexpr (requires { Set::accumulate_by_lane; }) {
+      return Set::accumulate_by_lane(sums, codes, V::load_words(sixteen), word);
+    } else if constexpr (Plan::kSigned) {
+      return Set::accumulate_signed(sums, codes, V::broadcast_word(sixteen + 4 * word));
     } else {
-      return Set::accumulate(sums, codes, inputs);
+      return Set::accumulate(sums, codes, V::broadcast_word(sixteen + 4 * word));
     }
   }
 

@@ -1,0 +1,34 @@
+#!/usr/bin/env python3
+"""Writes src/compute/grids.h from the tables of the `gguf` package. Run `make format` after it."""
+
+from pathlib import Path
+
+import gguf.quants
+
+HEADER = Path(__file__).resolve().parent.parent / "src" / "compute" / "grids.h"
+PREAMBLE = """\
+// The code tables of GGUF's IQ2 and IQ3 types, which the ggml authors designed. An entry holds the ranks of eight
+// magnitudes in 2 bits each, or of four in 3 bits each, the first lowest. scripts/write_grids.py writes this file.
+#pragma once
+
+#include <cstdint>
+
+namespace weir {
+
+"""
+
+
+def declaration(name: str) -> str:
+    quantiser = getattr(gguf.quants, name)
+    quantiser.init_grid()
+    entries = quantiser.grid[0, 0].tolist()
+    magnitudes = sorted({magnitude for entry in entries for magnitude in entry})
+    bits = int(name[2])
+    packed = [sum(magnitudes.index(value) << bits * place for place, value in enumerate(entry)) for entry in entries]
+    spelling = "".join(part.capitalize() for part in name.split("_"))
+    return f"inline constexpr uint16_t k{spelling}Grid[]{{{', '.join(map(str, packed))}}};\n\n"
+
+
+if __name__ == "__main__":
+    names = ("IQ2_XXS", "IQ2_XS", "IQ2_S", "IQ3_XXS", "IQ3_S")
+    HEADER.write_text(PREAMBLE + "".join(map(declaration, names)) + "}  // namespace weir\n")
