@@ -141,18 +141,28 @@ def spread(model_type: str, name: str, shape: list[int]) -> tuple[float, float]:
     return 0 if adds_one else 1, 0.25
 
 
-def build(settings: dict[str, Any], folder: Path) -> tuple[Any, list[dict[str, Any]]]:
+def recipe_for(model_type: str, name: str, shape: list[int], seed: int) -> dict[str, Any]:
+    if name.endswith("token_ordering"):
+        return {"name": name, "shape": shape, "ids": levels(seed, shape[0]).argsort(stable=True).tolist()}
+    centre, amplitude = spread(model_type, name, shape)
+    return {"name": name, "shape": shape, "seed": seed, "centre": centre, "amplitude": amplitude}
+
+
+def tensor_of(recipe: dict[str, Any]) -> torch.Tensor:
+    if "ids" in recipe:
+        return torch.tensor(recipe["ids"])
+    values = levels(recipe["seed"], math.prod(recipe["shape"])).float()
+    return (recipe["centre"] + recipe["amplitude"] / 128 * values).reshape(recipe["shape"])
+
+
+def build(settings: dict[str, Any], folder: Path, first_seed: int = 0) -> tuple[Any, list[dict[str, Any]]]:
     """Saves the model as transformers lays it out, fills its tensors from recipes, and loads it again."""
     config = transformers.AutoConfig.for_model(**settings)
     transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
     path = folder / "model.safetensors"
     shapes = {name: list(tensor.shape) for name, tensor in sorted(load_file(path).items())}
-    recipes, tensors = [], {}
-    for seed, (name, shape) in enumerate(shapes.items()):
-        centre, amplitude = spread(settings["model_type"], name, shape)
-        recipes.append({"name": name, "shape": shape, "seed": seed, "centre": centre, "amplitude": amplitude})
-        tensors[name] = (centre + amplitude / 128 * levels(seed, math.prod(shape)).float()).reshape(shape)
-    save_file(tensors, path, metadata={"format": "pt"})
+    recipes = [recipe_for(config.model_type, name, shapes[name], seed) for seed, name in enumerate(shapes, first_seed)]
+    save_file({recipe["name"]: tensor_of(recipe) for recipe in recipes}, path, metadata={"format": "pt"})
     model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32, attn_implementation="eager")
     return model, recipes
 

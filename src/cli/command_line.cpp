@@ -8,6 +8,7 @@
 #include <map>
 
 #include "cli/commands.h"
+#include "engine/drafter.h"
 
 namespace weir {
 namespace {
@@ -104,6 +105,24 @@ void add_loading_flags(CLI::App& command, ModelFlags& flags) {
                  "How layers with a sliding window store both (default: as the others)");
 }
 
+void add_drafting_flags(CLI::App& command, EngineOptions& engine) {
+  const auto take_type = [&engine](const std::string& name) {
+    const std::map<std::string, DraftType> types{
+        {"none", DraftType::none}, {"ngram", DraftType::ngram}, {"mtp", DraftType::mtp}};
+    if (!types.contains(name)) throw RequestError("--spec-type must be none, ngram or mtp, not \"{}\"", name);
+    engine.draft_type = types.at(name);
+  };
+  command.add_option_function<std::string>("--spec-type", take_type, "Draft tokens from the context, or with a head")
+      ->type_name("none|ngram|mtp");
+  const auto take_head = [&engine](const std::string& path) {
+    if (path.empty()) throw RequestError("--mtp-head is empty");
+    engine.draft_head = path;
+  };
+  command.add_option_function<std::string>("--mtp-head", take_head, "Draft with this head (default: the model's own)")
+      ->type_name("PATH");
+  add_automatic(command, "--draft-length", engine.draft_length, kLongestDraft, "Tokens in a draft (default: adapts)");
+}
+
 void add_model_flags(CLI::App& command, ModelFlags& flags) {
   EngineOptions& engine = flags.engine;
   add_loading_flags(command, flags);
@@ -118,6 +137,7 @@ void add_model_flags(CLI::App& command, ModelFlags& flags) {
   command.add_option("--cache-dir", engine.cache_folder, "Keep that state here across restarts")->type_name("FOLDER");
   add_setting(command, "--cache-disk", engine.cache_folder_mebibytes, 1, 1 << 30,
               fmt::format("MiB that --cache-dir may hold (default {})", engine.cache_folder_mebibytes));
+  add_drafting_flags(command, engine);
   add_switch(command, "--flash-attn", "(-fa) Changes nothing: attention is always fused", [](bool fused) {
     if (!fused) spdlog::warn("--flash-attn off changes nothing: attention is always fused");
   });

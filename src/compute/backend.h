@@ -82,6 +82,12 @@ struct FeedForward {
   Activation activation = Activation::silu;
 };
 
+// Consecutive rows of a matrix.
+struct RowRange {
+  int first = 0;
+  int count = 0;
+};
+
 struct RoutingOptions {
   int experts_used = 0;
   Tensor expert_scales;  // [1, experts], or empty for none
@@ -98,7 +104,7 @@ struct DeltaNetWeights {
 
 struct DeltaNetInputs {
   Tensor mixed;     // [rows, channels], before the convolution
-  Tensor gate;      // [rows, value_heads * value_size], before the SiLU
+  Tensor gate;      // [rows, value_heads * value_size], before the SiLU; empty if only the state is wanted
   Tensor decay;     // [rows, value_heads], before the bias and the softplus
   Tensor strength;  // [rows, value_heads], before the sigmoid
 };
@@ -133,10 +139,18 @@ class Backend {
   // `values` has x.rows * x.columns elements.
   virtual void read(const Tensor& x, std::span<float> values) = 0;
 
+  // State that is one row of floats. -> [1, state.bytes() / 4]
+  virtual Tensor load_row(const Buffer& state) = 0;
+  virtual void save_row(const Tensor& x, Buffer& state) = 0;
+
   // -> [tokens, table.columns], times `scale`
   virtual Tensor embed(const Table& table, std::span<const int32_t> tokens, float scale) = 0;
   // -> [rows.size(), x.columns]
   virtual Tensor select_rows(const Tensor& x, std::span<const int> rows) = 0;
+  // A copy of the parts, one below the other. There is at least one.
+  virtual Tensor join_rows(std::span<const Tensor> parts) = 0;
+  // -> [rows, left.columns + right.columns]
+  virtual Tensor join_columns(const Tensor& left, const Tensor& right) = 0;
 
   // -> the shape of x
   virtual Tensor norm(const Tensor& x, const Norm& norm) = 0;
@@ -157,6 +171,9 @@ class Backend {
     const Matrix* const only = &matrix;
     return project(x, {&only, 1}).front();
   }
+
+  // The columns of multiply() that these rows of the matrix give, in the order of the ranges. It reads no others.
+  virtual Tensor multiply_ranges(const Tensor& x, const Matrix& matrix, std::span<const RowRange> ranges) = 0;
 
   // x is [rows, width] -> [rows, width]
   virtual Tensor feed_forward(const Tensor& x, const FeedForward& weights) = 0;

@@ -9,7 +9,9 @@
 #include "base/machine.h"
 #include "compute/cpu/cpu_backend.h"
 #include "engine/cache_advice.h"
+#include "engine/head_drafter.h"
 #include "engine/memory_plan.h"
+#include "engine/ngram_drafter.h"
 #include "engine/sampler.h"
 #include "engine/scheduler.h"
 #include "engine/state_identity.h"
@@ -19,6 +21,10 @@
 
 namespace weir {
 namespace {
+
+DraftType draft_type_of(const EngineOptions& options) {
+  return options.draft_type.value_or(options.draft_head.empty() ? DraftType::none : DraftType::mtp);
+}
 
 const EngineOptions& checked_options(const EngineOptions& options) {
   const auto require = [&](std::string_view name, int value, int least, int most) {
@@ -33,7 +39,27 @@ const EngineOptions& checked_options(const EngineOptions& options) {
   require("the disk cache's size (--cache-disk)", options.cache_folder_mebibytes, 1, 1 << 30);
   if (!options.cache_folder.empty() && options.cache_mebibytes == 0)
     throw LoadError("{}: --cache-dir saves what is cached in memory, but --cache-ram is 0", options.model.string());
+  require("the draft's length (--draft-length)", options.draft_length, 0, kLongestDraft);
+  if (!options.draft_head.empty() && draft_type_of(options) != DraftType::mtp)
+    throw LoadError("{}: --mtp-head is only used by --spec-type mtp", options.draft_head.string());
+  if (options.draft_length > 0 && draft_type_of(options) == DraftType::none)
+    throw LoadError("{}: --draft-length needs --spec-type ngram or mtp", options.model.string());
   return options;
+}
+
+std::optional<Checkpoint> read_draft_head(const EngineOptions& options) {
+  if (draft_type_of(options) != DraftType::mtp) return std::nullopt;
+  return read_checkpoint(options.draft_head.empty() ? options.model : options.draft_head, CheckpointPart::draft_head);
+}
+
+std::unique_ptr<Drafter> make_drafter(DraftType type, Backend& backend, const Model& model,
+                                      const Tokenizer& tokenizer) {
+  if (type == DraftType::none) return nullptr;
+  if (type == DraftType::ngram) return std::make_unique<NgramDrafter>();
+  std::vector<Token> markers;
+  for (Token token = 0; token < tokenizer.size(); ++token)
+    if (is_added(tokenizer.kind(token))) markers.push_back(token);
+  return std::make_unique<HeadDrafter>(backend, *model.draft_head(), Shortlist(model.facts().vocabulary, markers));
 }
 
 Sampling default_sampling(const Metadata& metadata, const ModelFacts& model) {
@@ -90,6 +116,7 @@ struct Engine::Parts {
   Sampling sampling_defaults;
   std::unique_ptr<Backend> backend;
   std::unique_ptr<Model> model;
+  std::unique_ptr<Drafter> drafter;  // may be null
   std::unique_ptr<Scheduler> scheduler;
 };
 
@@ -103,7 +130,9 @@ Engine::Parts::Parts(const EngineOptions& options)
   backend = make_cpu_backend(threads);
 
   // Binding the weights where they lie costs next to nothing, checks them, and tells what they will need.
-  model = load_model(checkpoint, *backend, {.repack = false, .cache = options.cache_types});
+  const std::optional<Checkpoint> head = read_draft_head(options);
+  ModelOptions model_options{.repack = false, .cache = options.cache_types, .draft_head = head ? &*head : nullptr};
+  model = load_model(checkpoint, *backend, model_options);
   const ModelFacts shape = model->facts();
   if (tokenizer.size() > shape.vocabulary) {
     throw LoadError("{}: the tokenizer has {} tokens, but the model only {}", checkpoint.source(), tokenizer.size(),
@@ -114,12 +143,17 @@ Engine::Parts::Parts(const EngineOptions& options)
       memory_needs(checkpoint, shape, options.weights,
                    {.context = options.context, .sequences = options.parallel, .chunk = options.chunk}, kLogitRows);
   needs.cache_mebibytes = options.cache_mebibytes;
+  if (draft_type_of(options) != DraftType::none)
+    needs.working_bytes += drafting_bytes(model->state_spec(), needs.workload);
   const size_t available = available_memory();
   const MemoryPlan plan = plan_memory(needs, model->state_spec(), available);
   if (plan.repack) {
     model.reset();
-    model = load_model(checkpoint, *backend, {.weights = options.weights, .cache = options.cache_types});
+    model_options.weights = options.weights;
+    model_options.repack = true;
+    model = load_model(checkpoint, *backend, model_options);
   }
+  drafter = make_drafter(draft_type_of(options), *backend, *model, tokenizer);
 
   facts = {.architecture = checkpoint.architecture(),
            .backend = backend->description(),
@@ -133,7 +167,7 @@ Engine::Parts::Parts(const EngineOptions& options)
   if (!options.cache_folder.empty()) {
     cache.disk = DiskOptions{.folder = options.cache_folder,
                              .limit_bytes = static_cast<size_t>(options.cache_folder_mebibytes) << 20,
-                             .identity = state_identity(checkpoint, *model, *backend)};
+                             .identity = state_identity(checkpoint, model_options.draft_head, *model, *backend)};
   }
   scheduler = std::make_unique<Scheduler>(
       *backend, *model,
@@ -144,8 +178,10 @@ Engine::Parts::Parts(const EngineOptions& options)
                        .suppressed_tokens = suppressed_tokens(checkpoint.metadata, shape.vocabulary),
                        .cache = cache,
                        .spare_bytes = plan.spare_bytes,
-                       .log_misses = options.log_cache_misses});
+                       .log_misses = options.log_cache_misses,
+                       .speculation = {drafter.get(), options.draft_length}});
   log_loaded(facts, needs, plan, available);
+  if (head) spdlog::info("drafting with the head in {} ({})", head->source(), format_memory(model->facts().head_bytes));
   log_cache_types(options.cache_types, model->state_spec());
 }
 

@@ -17,6 +17,8 @@ namespace weir {
 
 struct Checkpoint;
 
+enum class DraftType { none, ngram, mtp };
+
 struct EngineOptions {
   std::filesystem::path model;        // a GGUF file or a snapshot's folder
   std::filesystem::path tokenizer;    // a folder that overrides the checkpoint's tokenizer, or empty
@@ -32,6 +34,9 @@ struct EngineOptions {
   std::filesystem::path cache_folder;  // keeps snapshots across restarts, or empty
   int cache_folder_mebibytes = 16384;
   bool log_cache_misses = false;
+  std::optional<DraftType> draft_type;  // by default mtp if there is a `draft_head`, and else none
+  std::filesystem::path draft_head;     // a GGUF file or a snapshot's folder; empty takes the model's own
+  int draft_length = 0;                 // 0 adapts it
 };
 
 struct EngineFacts {

@@ -53,8 +53,19 @@ Extension Job::extension(int most) {
           .wanted = std::clamp(first + count - first_wanted(), 0, count)};
 }
 
+Extension Job::drafted_extension(int count) {
+  drafted_rows_.assign(1 + count, tokens_.back());
+  return {.sequence = &sequence, .tokens = drafted_rows_, .wanted = 1 + count, .drafted = true};
+}
+
+void Job::end_draft() {
+  if (first_token_) acceptance.record(draft.grade, draft.accepted, draft.refuted);
+  drafted_tokens_ += static_cast<int>(draft.tokens.size());
+  accepted_tokens_ += draft.accepted;
+  draft = {};
+}
+
 void Job::consume(Logits& logits) {
-  if (is_over()) return;
   try {
     if (!logits.all_finite()) throw Error("the model produced logits that are not finite");
     logits.index();
@@ -90,13 +101,17 @@ void Job::generate(Logits& logits) {
   if (mask_) mask_->accept(generated.token);
   tokens_.push_back(generated.token);
   if (!first_token_) first_token_ = Clock::now();
+  if (draft.accepted < std::ssize(draft.tokens)) {
+    draft.refuted = generated.token != draft.tokens[draft.accepted];
+    if (!draft.refuted) ++draft.accepted;
+  }
 
   const bool wants_more = !listener_.on_token || listener_.on_token(generated);
   if (!wants_more) {
     reason_ = FinishReason::cancelled;
   } else if (generated.is_stop) {
     reason_ = FinishReason::stop;
-  } else if (length() - prompt_length_ == max_tokens_) {
+  } else if (remaining() == 0) {
     reason_ = FinishReason::length;
   }
 }
@@ -123,7 +138,9 @@ void Job::finish() {
                          .error = error_,
                          .prompt_tokens = prompt_length_,
                          .cached_tokens = cached_tokens_.value_or(0),
-                         .generated_tokens = length() - prompt_length_,
+                         .generated_tokens = generated(),
+                         .drafted_tokens = drafted_tokens_,
+                         .accepted_tokens = accepted_tokens_,
                          .queue_seconds = Seconds(started - submitted_).count(),
                          .prefill_seconds = Seconds(first_token - started).count(),
                          .decode_seconds = Seconds(now - first_token).count()});

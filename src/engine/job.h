@@ -10,6 +10,7 @@
 #include <span>
 #include <vector>
 
+#include "engine/draft_planner.h"
 #include "engine/logits.h"
 #include "engine/request.h"
 #include "engine/reuse.h"
@@ -19,6 +20,14 @@
 
 namespace weir {
 
+// A job's guesses in the step in progress.
+struct Draft {
+  int grade = 0;
+  std::vector<Token> tokens;
+  int accepted = 0;
+  bool refuted = false;
+};
+
 class Job {
  public:
   // `request` is valid, and its max_tokens clamped. `stop_tokens` outlive the job.
@@ -27,8 +36,10 @@ class Job {
   Ticket ticket() const { return Ticket(cancelled_); }
   bool is_over() const { return reason_ || cancelled_->load(); }
 
-  // The tokens so far, which bounds the length of the sequence after the next step.
+  // The tokens so far, which bounds the length of the sequence after the next step, but for a draft.
   int length() const { return static_cast<int>(tokens_.size()); }
+  int generated() const { return length() - prompt_length_; }
+  int remaining() const { return max_tokens_ - generated(); }
   // The tokens that the model has yet to see.
   int pending() const;
   // The prompt, then the reply so far.
@@ -48,8 +59,13 @@ class Job {
   Sequence suspend();
   // The next tokens to feed, at most `most`.
   Extension extension(int most);
+  // For a job that is decoding: its newest token, and places for `count` guesses.
+  Extension drafted_extension(int count);
+  // False for the rows after a wrong guess.
+  bool wants_logits() const { return !is_over() && !draft.refuted; }
   // Takes the logits of each wanted row in turn, and may change them. A failure ends the job.
   void consume(Logits& logits);
+  void end_draft();
 
   void fail(std::exception_ptr error);
   // Tells the listener. The job counts as cancelled unless it has ended otherwise.
@@ -57,6 +73,9 @@ class Job {
 
   Sequence sequence;
   SnapshotPlan snapshots;
+  Tensor hidden;  // the row whose logits it took last
+  Draft draft;
+  Acceptance acceptance;
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -66,7 +85,10 @@ class Job {
   void generate(Logits& logits);
   Token choose(Logits& logits);
 
-  std::vector<Token> tokens_;  // the prompt, then the reply
+  std::vector<Token> tokens_;        // the prompt, then the reply
+  std::vector<Token> drafted_rows_;  // what drafted_extension() refers to
+  int drafted_tokens_ = 0;
+  int accepted_tokens_ = 0;
   int prompt_length_;
   std::vector<int> boundaries_;
   std::optional<int> cached_tokens_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "engine/drafter.h"
 #include "formats/checkpoint.h"
 
 namespace weir {
@@ -60,7 +61,13 @@ MemoryNeeds memory_needs(const Checkpoint& checkpoint, const ModelFacts& model, 
     needs.weight_bytes = model.weight_bytes / row_bytes(stored, kWholeBlocks) * row_bytes(*weights, kWholeBlocks);
     needs.can_stay_mapped = false;
   }
+  needs.weight_bytes += model.head_bytes;
   return needs;
+}
+
+size_t drafting_bytes(const StateSpec& spec, const Workload& workload) {
+  // A back end may round each log up to twice its size.
+  return 2 * spec.log_bytes_per_row() * std::min(workload.chunk, workload.sequences * (1 + kLongestDraft));
 }
 
 MemoryPlan plan_memory(const MemoryNeeds& needs, const StateSpec& spec, size_t available_bytes) {

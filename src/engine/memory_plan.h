@@ -24,6 +24,9 @@ struct MemoryNeeds {
 MemoryNeeds memory_needs(const Checkpoint& checkpoint, const ModelFacts& model, std::optional<WeightType> weights,
                          const Workload& workload, int logit_rows);
 
+// The working memory that drafts add.
+size_t drafting_bytes(const StateSpec& spec, const Workload& workload);
+
 struct MemoryPlan {
   bool repack = true;
   Workload workload;

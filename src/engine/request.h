@@ -85,6 +85,8 @@ struct Outcome {
   int prompt_tokens = 0;
   int cached_tokens = 0;       // those of the prompt that were not computed for this request
   int generated_tokens = 0;    // a stop token included
+  int drafted_tokens = 0;      // guesses that were verified
+  int accepted_tokens = 0;     // those of them that were right
   double queue_seconds = 0;    // from submission to the first step
   double prefill_seconds = 0;  // from there to the end of the prompt, which yields the first token
   double decode_seconds = 0;   // from there to the end

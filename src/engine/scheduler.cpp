@@ -26,6 +26,7 @@ Scheduler::Scheduler(Backend& backend, const Model& model, SchedulerOptions opti
                wake_.notify_one();
              }),
       logits_(model.facts().vocabulary),
+      speculation_(options_.speculation),
       thread_([this] { run(); }) {}
 
 Scheduler::~Scheduler() {
@@ -249,41 +250,56 @@ Step Scheduler::reserve(std::span<Extension> extensions) {
 void Scheduler::step() {
   std::vector<Job*> jobs;
   std::vector<Extension> extensions;
-  std::vector<Job*> owners;
+  int rows = 0;
   for (auto& [job, extension] : plan_step()) {
     jobs.push_back(job);
-    owners.insert(owners.end(), extension.wanted, job);
+    rows += static_cast<int>(extension.tokens.size());
     extensions.push_back(std::move(extension));
   }
   if (extensions.empty()) return;
 
   try {
+    const Workload& workload = options_.workload;
+    speculation_.plan(jobs, extensions, std::min(workload.chunk - rows, workload.context - running_tokens()));
+    std::vector<Job*> owners;
+    for (size_t index = 0; index < jobs.size(); ++index)
+      owners.insert(owners.end(), extensions[index].wanted, jobs[index]);
+
     Step reserved = reserve(extensions);
-    const Tensor hidden = model_.forward(reserved.batch());
+    speculation_.propose(jobs, reserved);
+    const auto sampling = deliver_logits(model_.forward(reserved.batch()), owners);
+    speculation_.settle(jobs, reserved, pool_, sampling);
     std::vector<Sequence> forks = reserved.commit();
     auto fork = forks.begin();
     for (size_t index = 0; index < jobs.size(); ++index) {
       for (const int length : extensions[index].forks)
         cache_.keep(jobs[index]->tokens(), std::move(*fork++), jobs[index]->snapshots.at(length));
     }
-    deliver_logits(hidden, owners);
   } catch (...) {
     for (Job* job : jobs) job->fail(std::current_exception());
   }
 }
 
-void Scheduler::deliver_logits(const Tensor& hidden, const std::vector<Job*>& owners) {
+std::chrono::duration<double> Scheduler::deliver_logits(const Tensor& hidden, const std::vector<Job*>& owners) {
+  std::chrono::duration<double> sampling{};
   const int rows = static_cast<int>(owners.size());
   for (int first = 0; first < rows; first += kLogitRows) {
     const int count = std::min(kLogitRows, rows - first);
     const auto slice_owners = std::span(owners).subspan(first, count);
-    if (std::all_of(slice_owners.begin(), slice_owners.end(), [](const Job* job) { return job->is_over(); })) continue;
+    if (std::none_of(slice_owners.begin(), slice_owners.end(), [](const Job* job) { return job->wants_logits(); }))
+      continue;
     const Tensor slice = model_.logits(hidden.slice_rows(first, count));
     for (int row = 0; row < count; ++row) {
+      Job& job = *slice_owners[row];
+      if (!job.wants_logits()) continue;
       backend_.read(slice.slice_rows(row, 1), logits_.values());
-      slice_owners[row]->consume(logits_);
+      job.hidden = hidden.slice_rows(first + row, 1);
+      const auto start = std::chrono::steady_clock::now();
+      job.consume(logits_);
+      sampling += std::chrono::steady_clock::now() - start;
     }
   }
+  return sampling;
 }
 
 void Scheduler::step_replay() {

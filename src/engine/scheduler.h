@@ -6,6 +6,7 @@
 // - Snapshots share the pool, and are evicted when a step needs their room.
 // - A step holds a token of each job that is decoding. Prompts share the rest evenly, and little of it while anything
 //   decodes.
+// - Drafts take what is left of a step's rows and of the pool's tokens, so they never make a step fail or a job wait.
 // - A job gets its state in resume() and gives it to the cache in release(), and nowhere else.
 // - Replays run only while there is no job, in short steps.
 #pragma once
@@ -21,6 +22,7 @@
 #include "engine/job.h"
 #include "engine/logits.h"
 #include "engine/request.h"
+#include "engine/speculation.h"
 #include "models/model.h"
 #include "state/state_cache.h"
 #include "state/state_pool.h"
@@ -43,6 +45,7 @@ struct SchedulerOptions {
   CacheOptions cache;
   size_t spare_bytes = 0;  // of the pool, beyond what the workload needs
   bool log_misses = false;
+  SpeculationOptions speculation;
 };
 
 // The public methods are Engine's.
@@ -76,8 +79,8 @@ class Scheduler {
   std::vector<std::pair<Job*, Extension>> plan_step();
   Step reserve(std::span<Extension> extensions);
   void step();
-  // Row i of `hidden` belongs to owners[i].
-  void deliver_logits(const Tensor& hidden, const std::vector<Job*>& owners);
+  // Row i of `hidden` belongs to owners[i]. Returns the time that the jobs took.
+  std::chrono::duration<double> deliver_logits(const Tensor& hidden, const std::vector<Job*>& owners);
   void step_replay();
   // Hands what the newest replay has computed to the cache.
   void pause_replay();
@@ -100,6 +103,7 @@ class Scheduler {
   StatePool pool_;
   StateCache cache_;
   Logits logits_;
+  Speculation speculation_;
   Jobs running_;
   Jobs waiting_;
   std::deque<std::vector<Token>> replays_;  // the newest, which runs first, is the last

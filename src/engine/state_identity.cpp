@@ -59,6 +59,11 @@ Digest with_file_times(Digest digest, const std::filesystem::path& source) {
   return digest;
 }
 
+Digest with_checkpoint(const Digest& digest, const Checkpoint& checkpoint) {
+  return with_file_times(with_tensor_samples(with_settings(digest, checkpoint.metadata), checkpoint),
+                         checkpoint.source());
+}
+
 // Tells --weights, the cache's types, and a build whose arithmetic differs in the last bit.
 Digest with_probe(const Digest& digest, const Model& model, Backend& backend) {
   const int vocabulary = model.facts().vocabulary;
@@ -75,11 +80,16 @@ Digest with_probe(const Digest& digest, const Model& model, Backend& backend) {
 
 }  // namespace
 
-Digest state_identity(const Checkpoint& checkpoint, const Model& model, Backend& backend) {
+Digest state_identity(const Checkpoint& checkpoint, const Checkpoint* draft_head, const Model& model,
+                      Backend& backend) {
   Digest digest = Digest().then(backend.state_format()).then(kPageTokens);
-  digest = with_settings(digest, checkpoint.metadata);
-  digest = with_tensor_samples(digest, checkpoint);
-  digest = with_file_times(digest, checkpoint.source());
+  digest = with_checkpoint(digest, checkpoint);
+  // A head that keeps no state changes none. The probe's logits do not tell how one that does stores its cache.
+  if (const StateSpec& spec = model.state_spec(); spec.has_last_row()) {
+    const CacheTypes types = spec.cache_slots().back().layout.types;
+    digest =
+        with_checkpoint(digest, *draft_head).then(static_cast<int>(types.keys)).then(static_cast<int>(types.values));
+  }
   return with_probe(digest, model, backend);
 }
 

@@ -1,7 +1,7 @@
 weir_layer(formats
   SOURCES
-    checkpoint.cpp gguf.cpp gguf_dialects.cpp json_file.cpp metadata.cpp model_files.cpp safetensors.cpp snapshot.cpp
-    snapshot_tensors.cpp stored_tensor.cpp
+    checkpoint.cpp draft_heads.cpp gguf.cpp gguf_dialects.cpp json_file.cpp metadata.cpp model_files.cpp
+    safetensors.cpp snapshot.cpp snapshot_tensors.cpp stored_tensor.cpp
     families/gemma4.cpp families/llama.cpp families/qwen35.cpp families/translation.cpp
     hub.cpp hub/download.cpp hub/environment.cpp hub/http.cpp hub/listing.cpp hub/repository_cache.cpp
   PUBLIC weir_compute

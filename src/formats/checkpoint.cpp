@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "formats/draft_heads.h"
 #include "formats/gguf.h"
 #include "formats/model_files.h"
 #include "formats/snapshot.h"
@@ -14,6 +15,21 @@ namespace {
 
 std::string shape_text(size_t count, int rows, int columns) {
   return count == 1 ? fmt::format("[{}, {}]", rows, columns) : fmt::format("[{}, {}, {}]", count, rows, columns);
+}
+
+Checkpoint read_files(const std::filesystem::path& path, CheckpointPart part) {
+  if (std::error_code absent; !std::filesystem::is_directory(path, absent)) {
+    if (path.extension() == ".safetensors")
+      throw LoadError("{}: name the snapshot's folder, which holds config.json too", path.string());
+    return read_gguf(path, part);
+  }
+  const FileNames files = list_files(path, 0);
+  if (holds_snapshot(files)) return read_snapshot(path, part);
+  const std::vector<std::string> models = gguf_models(files);
+  if (models.empty()) throw LoadError("{}: holds neither a GGUF model nor config.json with safetensors", path.string());
+  if (models.size() > 1)
+    throw LoadError("{}: holds several models; name one of {}", path.string(), fmt::join(models, ", "));
+  return read_gguf(path / models.front(), part);
 }
 
 }  // namespace
@@ -38,19 +54,9 @@ const WeightData& Checkpoint::tensor(std::string_view name, int rows, int column
   return data;
 }
 
-Checkpoint read_checkpoint(const std::filesystem::path& path) {
-  if (std::error_code absent; !std::filesystem::is_directory(path, absent)) {
-    if (path.extension() == ".safetensors")
-      throw LoadError("{}: name the snapshot's folder, which holds config.json too", path.string());
-    return read_gguf(path);
-  }
-  const FileNames files = list_files(path, 0);
-  if (holds_snapshot(files)) return read_snapshot(path);
-  const std::vector<std::string> models = gguf_models(files);
-  if (models.empty()) throw LoadError("{}: holds neither a GGUF model nor config.json with safetensors", path.string());
-  if (models.size() > 1)
-    throw LoadError("{}: holds several models; name one of {}", path.string(), fmt::join(models, ", "));
-  return read_gguf(path / models.front());
+Checkpoint read_checkpoint(const std::filesystem::path& path, CheckpointPart part) {
+  Checkpoint checkpoint = read_files(path, part);
+  return part == CheckpointPart::model ? std::move(checkpoint) : extract_draft_head(checkpoint);
 }
 
 }  // namespace weir

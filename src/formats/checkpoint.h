@@ -4,7 +4,7 @@
 // - Big matrices are never permuted. kGroupedValueHeads and kSplitRotaryPairs tell their order.
 // - A snapshot's vocabulary stays in `tokenizer_file`. It has no "tokenizer.ggml.*" keys but kStopTokens and
 //   kSuppressedTokens, and those that config.json gives: "tokenizer.ggml.bos_token_id" and ".eos_token_id".
-// - A snapshot's multi-token prediction head is left out, so its block_count counts the main layers alone.
+// - A snapshot's block_count counts the main layers alone. Its draft head is a part of its own: see draft_heads.h.
 // - Experts are one stack, either as "ffn_gate_up_exps" (gate rows first) or as "ffn_gate_exps" and "ffn_up_exps".
 // - A tied output has no "output.weight". Vision and audio tensors are left out.
 //
@@ -52,7 +52,9 @@ struct Checkpoint {
   const WeightData& tensor(std::string_view name, int rows, int columns, int count = 1) const;
 };
 
+enum class CheckpointPart { model, draft_head };
+
 // Maps a GGUF file (any shard stands for all), or a folder that holds a snapshot or one GGUF model. Throws LoadError.
-Checkpoint read_checkpoint(const std::filesystem::path& path);
+Checkpoint read_checkpoint(const std::filesystem::path& path, CheckpointPart part = CheckpointPart::model);
 
 }  // namespace weir

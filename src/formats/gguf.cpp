@@ -140,12 +140,14 @@ void check_signature(HeaderReader& header, const std::string& path) {
 }
 
 // Ollama's files hold vision and audio towers, and a multi-token prediction head under its snapshot names.
-bool is_text_tensor(std::string_view name) {
-  return !name.starts_with("v.") && !name.starts_with("a.") && !name.starts_with("mm.") && !name.starts_with("mtp.");
+bool is_wanted_tensor(std::string_view name, CheckpointPart part) {
+  if (name.starts_with("mtp.")) return part == CheckpointPart::draft_head;
+  return !name.starts_with("v.") && !name.starts_with("a.") && !name.starts_with("mm.");
 }
 
 // Leaves out the tensors that are neither used nor of a known size.
-std::vector<StoredTensor> read_tensor_table(HeaderReader& header, uint64_t count, const std::string& path) {
+std::vector<StoredTensor> read_tensor_table(HeaderReader& header, uint64_t count, const std::string& path,
+                                            CheckpointPart part) {
   std::vector<StoredTensor> tensors;
   for (uint64_t index = 0; index < count; ++index) {
     StoredTensor tensor{.name = header.name()};
@@ -158,7 +160,9 @@ std::vector<StoredTensor> read_tensor_table(HeaderReader& header, uint64_t count
     if (const std::optional<WeightType> type = find_weight_type(type_name)) {
       tensor.type = *type;
       tensors.push_back(std::move(tensor));
-    } else if (is_text_tensor(tensor.name)) {
+    } else if (hold_token_ids(tensor, type_name)) {
+      tensors.push_back(std::move(tensor));
+    } else if (is_wanted_tensor(tensor.name, part)) {
       throw LoadError("{}: tensor {} has type {}, which is not supported", path, tensor.name, type_name);
     }
   }
@@ -175,7 +179,7 @@ struct GgufFile {
   uint64_t tensor_count = 0;  // those left out included
 };
 
-GgufFile read_gguf_file(const std::string& path) {
+GgufFile read_gguf_file(const std::string& path, CheckpointPart part) {
   const auto file = map_weights(path);
   HeaderReader header(file->text(), path);
   check_signature(header, path);
@@ -187,7 +191,7 @@ GgufFile read_gguf_file(const std::string& path) {
     if (metadata.contains(key)) throw LoadError("{}: {} appears twice", path, key);
     metadata.set(key, header.value(key));
   }
-  std::vector<StoredTensor> tensors = read_tensor_table(header, result.tensor_count, path);
+  std::vector<StoredTensor> tensors = read_tensor_table(header, result.tensor_count, path, part);
   release_mapped_pages(file->bytes().first(header.position()));
 
   const int alignment = metadata.get("general.alignment", 32);
@@ -202,12 +206,13 @@ GgufFile read_gguf_file(const std::string& path) {
     if (tensor.offset % alignment != 0) throw LoadError("{}: tensor {} is misaligned", path, tensor.name);
     WeightData data = view_tensor(tensor, file, start, path);
     end = tensor.offset + data.bytes();
-    if (is_text_tensor(tensor.name)) add_tensor(result.contents, tensor.name, std::move(data), path);
+    if (is_wanted_tensor(tensor.name, part))
+      add_tensor(result.contents, tensor.name, as_weights(tensor, std::move(data)), path);
   }
   return result;
 }
 
-Checkpoint read_gguf_shards(const std::string& path, int count) {
+Checkpoint read_gguf_shards(const std::string& path, int count, CheckpointPart part) {
   const std::vector<std::string> paths = shard_names(path);
   if (std::cmp_not_equal(paths.size(), count))
     throw LoadError("{}: one of {} shards, but its name does not end in -NNNNN-of-{:05}.gguf", path, count, count);
@@ -215,7 +220,7 @@ Checkpoint read_gguf_shards(const std::string& path, int count) {
   Checkpoint whole;
   uint64_t tensor_count = 0;
   for (int index = 0; index < count; ++index) {
-    GgufFile shard = read_gguf_file(paths[index]);
+    GgufFile shard = read_gguf_file(paths[index], part);
     const int stated_index = shard.contents.metadata.get<int>("split.no");
     const int stated_count = shard.contents.metadata.get<int>("split.count");
     if (stated_index != index || stated_count != count)
@@ -232,10 +237,10 @@ Checkpoint read_gguf_shards(const std::string& path, int count) {
 
 }  // namespace
 
-Checkpoint read_gguf(const std::filesystem::path& path) {
-  Checkpoint checkpoint = read_gguf_file(path).contents;
+Checkpoint read_gguf(const std::filesystem::path& path, CheckpointPart part) {
+  Checkpoint checkpoint = read_gguf_file(path, part).contents;
   const int shards = checkpoint.metadata.get("split.count", 1);
-  if (shards > 1) checkpoint = read_gguf_shards(path, shards);
+  if (shards > 1) checkpoint = read_gguf_shards(path, shards, part);
   normalise_dialect(checkpoint);
   return checkpoint;
 }

@@ -77,15 +77,17 @@ void read_safetensors_file(const std::string& path, const std::function<bool(std
        read_header(bytes.substr(sizeof header_size, header_size), bytes.size() - start, path)) {
     if (!wanted(tensor.name)) continue;
     const std::optional<WeightType> type = find_weight_type(type_name);
-    if (!type || is_quantised(*type))
+    if (type && !is_quantised(*type)) {
+      tensor.type = *type;
+    } else if (!hold_token_ids(tensor, type_name)) {
       throw LoadError("{}: tensor {} has type {}, which is not supported", path, tensor.name, type_name);
-    tensor.type = *type;
+    }
     WeightData data = view_tensor(tensor, file, start, path);
     if (data.bytes() != end - tensor.offset) {
       throw LoadError("{}: tensor {} has {} bytes, but its shape needs {}", path, tensor.name, end - tensor.offset,
                       data.bytes());
     }
-    if (!tensors.emplace(tensor.name, std::move(data)).second)
+    if (!tensors.emplace(tensor.name, as_weights(tensor, std::move(data))).second)
       throw LoadError("{}: tensor {} appears in two shards", path, tensor.name);
   }
 }

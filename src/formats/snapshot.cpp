@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/mapped_file.h"
+#include "formats/draft_heads.h"
 #include "formats/families/translation.h"
 #include "formats/json_file.h"
 #include "formats/model_files.h"
@@ -14,7 +15,7 @@
 namespace weir {
 namespace {
 
-Translation translate(const Metadata& file) {
+Translation translate(const Metadata& file, CheckpointPart part) {
   for (const std::string key : {"quantization_config", "text_config.quantization_config", "quantization"}) {
     if (!file.contains(key)) continue;
     throw LoadError("{}: snapshots quantised with {:?} are not supported; take the original or a GGUF file",
@@ -27,6 +28,8 @@ Translation translate(const Metadata& file) {
   const TextConfig config(file);
   if (family == "gemma4" || family == "gemma4_unified") return translate_gemma4(config, family != "gemma4");
   if (family == "qwen3_5" || family == "qwen3_5_moe") return translate_qwen35(config, family != "qwen3_5");
+  if (part == CheckpointPart::draft_head && (family == "gemma4_assistant" || family == "gemma4_unified_assistant"))
+    return translate_gemma4_assistant(file, family != "gemma4_assistant");
   if (family == "llama") return translate_llama(config);
   throw LoadError("{}: model_type {:?} is not supported; weir runs Gemma 4, Qwen3.5, Qwen3.6 and SmolLM2",
                   file.source(), model_type);
@@ -93,17 +96,23 @@ std::optional<std::string> find_chat_template(const std::filesystem::path& folde
 
 }  // namespace
 
-void check_snapshot_config(const std::filesystem::path& folder) { translate(read_settings(folder / kConfigFile)); }
+void check_snapshot_config(const std::filesystem::path& folder) {
+  translate(read_settings(folder / kConfigFile), CheckpointPart::model);
+}
 
-Checkpoint read_snapshot(const std::filesystem::path& folder) {
+Checkpoint read_snapshot(const std::filesystem::path& folder, CheckpointPart part) {
   const Metadata config = read_settings(folder / kConfigFile);
-  const Translation translation = translate(config);
+  const Translation translation = translate(config, part);
 
   Checkpoint checkpoint{.metadata = Metadata(folder)};
   Metadata& metadata = checkpoint.metadata;
   metadata.set("general.architecture", translation.architecture);
   for (const auto& [key, value] : translation.keys) metadata.set(translation.architecture + "." + key, value);
   for (const std::string& key : translation.flags) metadata.set(key, true);
+  if (part == CheckpointPart::draft_head && translation.architecture != kGemmaAssistant) {
+    add_stored_head_tensors(folder, checkpoint);
+    return checkpoint;
+  }
 
   const Metadata generation = read_optional_settings(folder / "generation_config.json");
   add_special_tokens(config, generation, metadata);

@@ -17,6 +17,7 @@ inline constexpr std::array kSnapshotExtras{"generation_config.json",  kTokenize
 // Throws the LoadError that read_snapshot() would throw for this folder's config.json. Needs no other file.
 void check_snapshot_config(const std::filesystem::path& folder);
 
-Checkpoint read_snapshot(const std::filesystem::path& folder);
+// Asked for its draft head, a Qwen snapshot has no tensors but that head's, under their stored names.
+Checkpoint read_snapshot(const std::filesystem::path& folder, CheckpointPart part = CheckpointPart::model);
 
 }  // namespace weir

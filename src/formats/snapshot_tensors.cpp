@@ -90,21 +90,28 @@ WeightData stack_experts(const std::map<int, WeightData>& experts, const std::st
 }  // namespace
 
 void add_snapshot_tensors(const std::filesystem::path& folder, const Translation& translation, Checkpoint& checkpoint) {
+  add_translated_tensors(read_safetensors(folder, is_text_weight), translation.tensors, checkpoint);
+  if (!translation.tied_output && checkpoint.find("output.weight") == nullptr)
+    throw LoadError("{}: tensor lm_head.weight is missing, and tie_word_embeddings is false", checkpoint.source());
+}
+
+void add_translated_tensors(const std::map<std::string, WeightData>& stored, TensorRules rules,
+                            Checkpoint& checkpoint) {
   const std::string& source = checkpoint.source();
-  const int layers = checkpoint.metadata.get<int>(translation.architecture + ".block_count");
-  TensorRules rules = translation.tensors;
+  const std::string architecture = checkpoint.architecture();
+  const int layers = checkpoint.metadata.get<int>(architecture + ".block_count");
   rules.merge(common_tensors());
   const auto twice = [&](const std::string& name) { return LoadError("{}: tensor {} appears twice", source, name); };
 
   std::map<std::string, std::map<int, WeightData>> single_experts;
-  for (const auto& [stored_name, data] : read_safetensors(folder, is_text_weight)) {
+  for (const auto& [stored_name, data] : stored) {
     std::string pattern(without_wrappers(stored_name));
     const bool plain = pattern.find_first_of("#*") == std::string::npos;
     const std::optional<int> layer = extract_index(pattern, "layers.", "#");
     const std::optional<int> expert = extract_index(pattern, "experts.", "*");
     const auto rule = rules.find(pattern);
     if (!plain || rule == rules.end())
-      throw LoadError("{}: tensor {} is not supported in a {} model", source, stored_name, translation.architecture);
+      throw LoadError("{}: tensor {} is not supported in a {} model", source, stored_name, architecture);
 
     std::string name(rule->second.name);
     if (layer) {
@@ -119,8 +126,14 @@ void add_snapshot_tensors(const std::filesystem::path& folder, const Translation
   for (const auto& [name, experts] : single_experts) {
     if (!checkpoint.tensors.emplace(name, stack_experts(experts, name, source)).second) throw twice(name);
   }
-  if (!translation.tied_output && checkpoint.find("output.weight") == nullptr)
-    throw LoadError("{}: tensor lm_head.weight is missing, and tie_word_embeddings is false", source);
+}
+
+void add_stored_head_tensors(const std::filesystem::path& folder, Checkpoint& checkpoint) {
+  const auto is_head = [](std::string_view name) { return without_wrappers(name).starts_with("mtp."); };
+  for (const auto& [name, data] : read_safetensors(folder, is_head)) {
+    if (!checkpoint.tensors.emplace(without_wrappers(name), data).second)
+      throw LoadError("{}: tensor {} appears twice", checkpoint.source(), name);
+  }
 }
 
 }  // namespace weir

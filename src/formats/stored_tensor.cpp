@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstring>
 #include <limits>
+#include <utility>
 
 #include "base/error.h"
 #include "base/utf8.h"
@@ -22,6 +24,28 @@ std::optional<WeightType> find_weight_type(std::string_view name) {
     if (describe(type).name == name) return type;
   }
   return std::nullopt;
+}
+
+bool hold_token_ids(StoredTensor& tensor, std::string_view type_name) {
+  if ((type_name != "I32" && type_name != "I64") || tensor.name.find("ordering") == std::string::npos ||
+      tensor.shape.size() != 1)
+    return false;
+  tensor.type = WeightType::f32;
+  tensor.integer_words = type_name == "I32" ? 1 : 2;
+  tensor.shape.push_back(tensor.integer_words);
+  return true;
+}
+
+WeightData as_weights(const StoredTensor& tensor, WeightData view) {
+  if (tensor.integer_words == 0) return view;
+  const size_t size = sizeof(float) * tensor.integer_words;
+  std::vector<float> ids(view.rows);
+  for (size_t index = 0; index < ids.size(); ++index) {
+    uint64_t id = 0;  // a negative one becomes too large
+    std::memcpy(&id, view.matrices.front() + index * size, size);
+    ids[index] = static_cast<float>(id);
+  }
+  return WeightData::from_floats(std::move(ids), 1, view.rows);
 }
 
 std::shared_ptr<const MappedFile> map_weights(const std::string& path) {

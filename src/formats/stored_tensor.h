@@ -18,7 +18,14 @@ struct StoredTensor {
   WeightType type = WeightType::f32;
   std::vector<uint64_t> shape;  // the outermost dimension first
   uint64_t offset = 0;          // from the start of the file's data section
+  int integer_words = 0;        // for token ids, which are viewed as this many floats each
 };
+
+// Whether this is the one kind of integer tensor that weir reads, a draft head's order of tokens. If so, it makes
+// `tensor` describe floats of the same size.
+bool hold_token_ids(StoredTensor& tensor, std::string_view type_name);
+// Converts the view of token ids to floats, which hold them exactly. Any other view stays as it is.
+WeightData as_weights(const StoredTensor& tensor, WeightData view);
 
 // By a name such as "BF16" or "Q4_K".
 std::optional<WeightType> find_weight_type(std::string_view name);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 namespace weir {
@@ -65,11 +66,28 @@ Tensor Attention::run(Pass& pass, const Tensor& input) const {
 
   const Tensor queries = norm_heads(pass, heads.slice_columns(0, head_size()), query_norm_, shape_.heads);
   ops.rotate(queries, pass.rotation(shape_.rotary.frequencies), shape_.rotary.pairs);
-  const Tensor attended =
-      ops.attention(queries, cache, pass.places(), {.scale = shape_.scale, .window = cache_.window});
+  const Tensor attended = attend(pass, queries, cache);
   if (shape_.gated)
     ops.gate(attended.with_columns(head_size()), heads.slice_columns(head_size(), head_size()), Activation::sigmoid);
   return ops.multiply(attended, *output_);
+}
+
+Tensor Attention::attend(Pass& pass, const Tensor& queries, const CacheView& cache) const {
+  Backend& ops = pass.ops;
+  if (shape_.sight == Sight::all || queries.rows == 0)
+    return ops.attention(queries, cache, pass.places(), {.scale = shape_.scale, .window = cache_.window});
+  std::vector<RowPlace> places(pass.places().begin(), pass.places().end());
+  if (shape_.sight == Sight::before_own) {
+    for (RowPlace& place : places) --place.position;
+    return ops.attention(queries, cache, places, {.scale = shape_.scale, .window = std::max(0, cache_.window - 1)});
+  }
+  // Each row has a window of its own, which reaches back to position 1.
+  std::vector<Tensor> rows(queries.rows);
+  for (int row = 0; row < queries.rows; ++row) {
+    rows[row] = ops.attention(queries.slice_rows(row, 1), cache, {&places[row], 1},
+                              {.scale = shape_.scale, .window = places[row].position});
+  }
+  return ops.join_rows(rows);
 }
 
 // Stores the keys and values of every row, and returns the query projection of the rows that go on.

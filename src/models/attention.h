@@ -19,12 +19,20 @@ struct Rotary {
 // base^(-2i / dimensions) for each i below dimensions / 2. Refuses a checkpoint that asks for them to be rescaled.
 std::vector<float> rotary_frequencies(const Settings& settings, std::string_view base_key, int dimensions);
 
+// The positions that a row sees, within any window.
+enum class Sight {
+  all,          // up to its own
+  after_first,  // the same without position 0; no window
+  before_own,   // for a row that has no key
+};
+
 struct AttentionShape {
   int heads = 0;
   int key_value_heads = 0;
   Rotary rotary;  // has the head size
   float scale = 1;
   int window = 0;
+  Sight sight = Sight::all;
   bool head_norms = false;      // weighted, on queries and keys
   bool value_norm = false;      // weightless
   bool keys_as_values = false;  // there is no value projection
@@ -48,6 +56,7 @@ class Attention {
   int head_size() const { return shape_.rotary.pairs.head_size; }
   void bind_queries(Binder& binder, const std::string& block);
   Tensor store_and_query(Pass& pass, const Tensor& input, const CacheView& cache) const;
+  Tensor attend(Pass& pass, const Tensor& queries, const CacheView& cache) const;
   Tensor norm_heads(Pass& pass, const Tensor& heads, const std::optional<Norm>& norm, int count) const;
 
   AttentionShape shape_;

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "base/error.h"
+#include "base/mapped_file.h"
 
 namespace weir {
 namespace {
@@ -32,13 +34,13 @@ ExpertShape ExpertShape::read(const Settings& settings) {
   return {count, settings.integer("expert_used_count", {1, count}), settings.integer("expert_feed_forward_length")};
 }
 
-Binder::Binder(const Checkpoint& checkpoint, Backend& backend, const ModelOptions& options)
+Binder::Binder(const Checkpoint& checkpoint, Backend& backend, const ModelOptions& options, int vocabulary)
     : checkpoint_(checkpoint),
       backend_(backend),
       options_(options),
       settings_(checkpoint),
       width_(settings_.integer("embedding_length")),
-      vocabulary_(checkpoint.tensor("token_embd.weight").rows),
+      vocabulary_(vocabulary),
       epsilon_(settings_.positive("attention.layer_norm_rms_epsilon")) {
   if (vocabulary_ < 1) refuse("token_embd.weight", "has no rows");
   if (options.weights) check_conversion(checkpoint, *options.weights);
@@ -74,6 +76,19 @@ std::unique_ptr<Matrix> Binder::matrix(const std::string& name, int rows, int co
 std::unique_ptr<Matrix> Binder::matrix_rows(const std::string& name, int rows, int columns, int first, int count) {
   const WeightData& data = take(name, rows, columns);
   return load(name, data.slice_rows(first, count), type_for(data));
+}
+
+std::unique_ptr<Matrix> Binder::reordered_matrix(const std::string& name, std::span<const int32_t> order, int columns) {
+  WeightData data = take(name, static_cast<int>(order.size()), columns);
+  const size_t stride = row_bytes(data.type, columns);
+  const auto rows = std::make_shared<std::vector<std::byte>>(data.bytes());
+  for (size_t row = 0; row < order.size(); ++row)
+    std::memcpy(&(*rows)[row * stride], data.matrices.front() + order[row] * stride, stride);
+  if (data.mapped) release_mapped_pages({data.matrices.front(), data.bytes()});
+  data.matrices = {rows->data()};
+  data.owner = rows;
+  data.mapped = false;
+  return load(name, data, type_for(data));
 }
 
 std::unique_ptr<Matrix> Binder::precise_matrix(const std::string& name, int rows, int columns) {

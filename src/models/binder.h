@@ -26,9 +26,11 @@ struct ExpertShape {
 
 class Binder {
  public:
-  Binder(const Checkpoint& checkpoint, Backend& backend, const ModelOptions& options);
+  Binder(const Checkpoint& checkpoint, Backend& backend, const ModelOptions& options, int vocabulary);
 
   const Settings& settings() const { return settings_; }
+  std::string architecture() const { return checkpoint_.architecture(); }
+  bool has_draft_head() const { return options_.draft_head != nullptr; }
   bool flag(std::string_view key) const { return checkpoint_.metadata.get<bool>(key, false); }
   int width() const { return width_; }
   int vocabulary() const { return vocabulary_; }
@@ -36,6 +38,7 @@ class Binder {
   const CacheChoice& cache_choice() const { return options_.cache; }
 
   bool has(const std::string& name) const { return checkpoint_.find(name) != nullptr; }
+  int rows_of(const std::string& name) const { return checkpoint_.tensor(name).rows; }
   // Lets the tensors whose names start like this go unbound.
   void skip(std::string_view prefix);
   [[noreturn]] void refuse(std::string_view name, std::string_view problem) const;
@@ -53,6 +56,8 @@ class Binder {
   std::unique_ptr<Matrix> matrix(const std::string& name, int rows, int columns);
   // `count` rows of a matrix of [rows, columns].
   std::unique_ptr<Matrix> matrix_rows(const std::string& name, int rows, int columns, int first, int count);
+  // Its row i is the stored row order[i]. `order` lists every row.
+  std::unique_ptr<Matrix> reordered_matrix(const std::string& name, std::span<const int32_t> order, int columns);
   // Never quantised at load: it is small, and its errors would be large.
   std::unique_ptr<Matrix> precise_matrix(const std::string& name, int rows, int columns);
 

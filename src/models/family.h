@@ -5,6 +5,7 @@
 #include <string>
 
 #include "models/binder.h"
+#include "models/draft_head.h"
 #include "models/pass.h"
 
 namespace weir {
@@ -16,8 +17,18 @@ class Layers {
   Layers& operator=(const Layers&) = delete;
   virtual ~Layers() = default;
 
-  // Leaves the wanted rows in pass.x.
+  // Leaves the wanted rows in pass.x, or all rows for a draft head that needs them.
   virtual void run(Pass& pass) const = 0;
+};
+
+// What a draft head shares with its model. The references outlive the head.
+struct DraftTarget {
+  Backend& backend;
+  StateSpec& state;
+  const Table& embedding;
+  float embedding_scale;
+  const Matrix& output;
+  int layers;
 };
 
 struct Family {
@@ -26,6 +37,9 @@ struct Family {
   float embedding_scale = 1;
   float logit_cap = 0;  // 0 for none
   std::unique_ptr<Layers> layers;
+  // The architecture of the draft heads that fit, and how to bind one. Empty for a family that has none.
+  std::string head_architecture;
+  std::unique_ptr<DraftHead> (*bind_head)(Binder&, const DraftTarget&) = nullptr;
 };
 
 // Each binds its layers, and declares their state in `state`.

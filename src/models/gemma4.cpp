@@ -1,15 +1,18 @@
 // Gemma 4's text stack: local layers with a window and global layers with wider heads. Its sizes add per-layer
 // embeddings and borrowed caches (E2B, E4B), keys that serve as values (12B and up), and experts beside the
 // feed-forward (26B-A4B).
+#include "models/gemma4.h"
+
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <utility>
 #include <vector>
 
+#include "formats/draft_heads.h"
 #include "models/attention.h"
-#include "models/family.h"
 
 namespace weir {
 namespace {
@@ -104,18 +107,38 @@ LayerEmbedding bind_layer_embedding(Binder& binder, int size, int index, int las
   return embedding;
 }
 
+// The cache that an assistant's layer of this shape reads.
+CacheSlot find_target_cache(const Settings& settings, const StateSpec& target, const AttentionShape& shape) {
+  const std::vector<CacheSlot>& slots = target.cache_slots();
+  const bool local = shape.window > 0;
+  const char* const kind = local ? "local" : "global";
+  const auto last =
+      std::find_if(slots.rbegin(), slots.rend(), [&](const CacheSlot& slot) { return (slot.window > 0) == local; });
+  if (last == slots.rend())
+    settings.refuse("attention.sliding_window_pattern", fmt::format("has a {} layer, but the model has none", kind));
+  if (last->layout.heads != shape.key_value_heads || last->layout.head_size != shape.rotary.pairs.head_size) {
+    settings.refuse("attention.head_count_kv",
+                    fmt::format("asks for {} {} heads of {}, but the model has {} of {}", shape.key_value_heads, kind,
+                                shape.rotary.pairs.head_size, last->layout.heads, last->layout.head_size));
+  }
+  CacheSlot slot = *last;
+  slot.window = std::min(slot.window, shape.window);
+  if (slot.window == 1) settings.refuse("attention.sliding_window", "leaves the assistant nothing to see");
+  return slot;
+}
+
 class Gemma4 final : public Layers {
  public:
-  Gemma4(Binder& binder, StateSpec& state) {
+  Gemma4(Binder& binder, StateSpec& state, bool is_assistant) {
     const Settings& settings = binder.settings();
     const int layers = settings.integer("block_count", {1, kMostLayers});
-    const int last_owner = layers - 1 - settings.count("attention.shared_kv_layers", layers - 1);
+    const int last_owner = is_assistant ? -1 : layers - 1 - settings.count("attention.shared_kv_layers", layers - 1);
     const std::vector<bool> local = settings.flags("attention.sliding_window_pattern", layers);
     const std::vector<int> key_value_heads = settings.integers("attention.head_count_kv", layers, {1, kMostHeads});
     const std::vector<int> hidden = settings.integers("feed_forward_length", layers);
     const ExpertShape experts = ExpertShape::read(settings);
 
-    embedding_size_ = settings.count("embedding_length_per_layer_input", kLargestWidth);
+    embedding_size_ = settings.count("embedding_length_per_layer_input", is_assistant ? 0 : kLargestWidth);
     if (embedding_size_ > 0) {
       embedding_table_ = binder.table("per_layer_token_embd.weight", layers * embedding_size_);
       embedding_norm_ = binder.norm("per_layer_proj_norm.weight", embedding_size_);
@@ -130,12 +153,16 @@ class Gemma4 final : public Layers {
     const auto bind_attention = [&](int index, const std::string& block) {
       Kind& kind = local[index] ? local_kind : global_kind;
       AttentionShape shape = kind.shape;
+      shape.key_value_heads = key_value_heads[index];
+      if (is_assistant) {
+        shape.sight = Sight::before_own;
+        return Attention(binder, block, shape, find_target_cache(settings, state, shape));
+      }
       if (index > last_owner) {
         if (!kind.last_cache)
           settings.refuse("attention.shared_kv_layers", fmt::format("leaves layer {} no cache of its kind", index));
         return Attention(binder, block, shape, *kind.last_cache);
       }
-      shape.key_value_heads = key_value_heads[index];
       shape.keys_as_values = !local[index] && !binder.has(block + "attn_v.weight");
       shape.writes_last_state = index == last_owner;
       Attention attention(binder, block, shape, state);
@@ -212,6 +239,10 @@ class Gemma4 final : public Layers {
 
 }  // namespace
 
+std::unique_ptr<Layers> bind_gemma4_assistant_layers(Binder& binder, StateSpec& target) {
+  return std::make_unique<Gemma4>(binder, target, true);
+}
+
 Family bind_gemma4(Binder& binder, StateSpec& state) {
   const Settings& settings = binder.settings();
   const char* const cap = "final_logit_softcapping";
@@ -219,7 +250,9 @@ Family bind_gemma4(Binder& binder, StateSpec& state) {
           .sampling = {.temperature = 1, .top_p = 0.95F, .top_k = 64},
           .embedding_scale = std::sqrt(static_cast<float>(binder.width())),
           .logit_cap = settings.number(cap, 0) == 0 ? 0 : settings.positive(cap),
-          .layers = std::make_unique<Gemma4>(binder, state)};
+          .layers = std::make_unique<Gemma4>(binder, state, false),
+          .head_architecture = kGemmaAssistant,
+          .bind_head = bind_gemma4_assistant};
 }
 
 }  // namespace weir

@@ -1,5 +1,8 @@
 #include "models/model.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "base/error.h"
 #include "models/family.h"
 
@@ -19,7 +22,9 @@ BindFamily family_of(const Checkpoint& checkpoint) {
 
 class Decoder final : public Model {
  public:
-  Decoder(Backend& backend, Binder& binder, BindFamily bind_family) : backend_(backend) {
+  Decoder(const Checkpoint& checkpoint, Backend& backend, const ModelOptions& options) : backend_(backend) {
+    const BindFamily bind_family = family_of(checkpoint);
+    Binder binder(checkpoint, backend, options, checkpoint.tensor("token_embd.weight").rows);
     const int context = binder.settings().integer("context_length", {1, kLongestContext});
     embedding_ = binder.table("token_embd.weight", binder.width());
     family_ = bind_family(binder, state_);
@@ -31,15 +36,18 @@ class Decoder final : public Model {
     facts_.family = family_.name;
     facts_.sampling = family_.sampling;
     facts_.trained_context = context;
+    if (options.draft_head != nullptr) bind_head(binder, options);
   }
 
   const ModelFacts& facts() const override { return facts_; }
   const StateSpec& state_spec() const override { return state_; }
+  const DraftHead* draft_head() const override { return head_.get(); }
 
   Tensor forward(const Batch& batch) const override {
     Pass pass(backend_, state_, batch, *embedding_, family_.embedding_scale);
     family_.layers->run(pass);
-    return backend_.norm(pass.x, final_norm_);
+    const Tensor hidden = backend_.norm(pass.x, final_norm_);
+    return head_ ? head_->follow(batch, hidden) : hidden;
   }
 
   Tensor logits(const Tensor& hidden) const override {
@@ -49,21 +57,39 @@ class Decoder final : public Model {
   }
 
  private:
+  void bind_head(const Binder& model, ModelOptions options) {
+    const Checkpoint& head = *std::exchange(options.draft_head, nullptr);
+    if (head.architecture() != family_.head_architecture || family_.bind_head == nullptr) {
+      throw LoadError("{}: a {} draft head does not fit a {} model", head.source(), head.architecture(),
+                      model.architecture());
+    }
+    const auto is_converted = [](const auto& tensor) { return is_quantised(tensor.second.type); };
+    if (std::any_of(head.tensors.begin(), head.tensors.end(), is_converted)) options.weights.reset();
+    const Settings& settings = model.settings();
+    const int layers = settings.integer("block_count") - settings.count("nextn_predict_layers", kMostLayers);
+    Binder binder(head, backend_, options, facts_.vocabulary);
+    head_ = family_.bind_head(binder, {backend_, state_, *embedding_, family_.embedding_scale, *output_, layers});
+
+    const ModelFacts own = binder.finish();
+    facts_.head_bytes = own.weight_bytes;
+    facts_.multiply_adds_per_prompt_token += own.multiply_adds_per_prompt_token;
+    facts_.activation_bytes_per_row = std::max(facts_.activation_bytes_per_row, own.activation_bytes_per_row);
+  }
+
   Backend& backend_;
   StateSpec state_;
   Family family_;
   std::unique_ptr<Table> embedding_;
   Norm final_norm_;
   std::unique_ptr<Matrix> output_;
+  std::unique_ptr<DraftHead> head_;  // may be null
   ModelFacts facts_;
 };
 
 }  // namespace
 
 std::unique_ptr<Model> load_model(const Checkpoint& checkpoint, Backend& backend, const ModelOptions& options) {
-  const BindFamily bind_family = family_of(checkpoint);
-  Binder binder(checkpoint, backend, options);
-  return std::make_unique<Decoder>(backend, binder, bind_family);
+  return std::make_unique<Decoder>(checkpoint, backend, options);
 }
 
 }  // namespace weir

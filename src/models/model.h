@@ -8,6 +8,7 @@
 #include <string>
 
 #include "compute/backend.h"
+#include "models/draft_head.h"
 #include "state/batch.h"
 #include "state/state_spec.h"
 
@@ -30,6 +31,7 @@ struct ModelFacts {
 
   // Of all matrices, in the types that they run in. Embedding tables stay mapped and do not count.
   size_t weight_bytes = 0;
+  size_t head_bytes = 0;  // the same for a draft head
   // The matrices that one decoded token reads, the output projection included.
   size_t bytes_per_decoded_token = 0;
   // In matrix products, for a token whose output is not wanted.
@@ -47,6 +49,8 @@ class Model {
 
   virtual const ModelFacts& facts() const = 0;
   virtual const StateSpec& state_spec() const = 0;
+  // Null unless one was loaded. Its state is part of the model's.
+  virtual const DraftHead* draft_head() const = 0;
 
   // Writes the state of every row. -> [batch.wanted.size(), width], after the final norm
   virtual Tensor forward(const Batch& batch) const = 0;
@@ -60,6 +64,8 @@ struct ModelOptions {
   std::optional<WeightType> weights;
   bool repack = true;  // see MatrixOptions
   CacheChoice cache;
+  // A CheckpointPart::draft_head to load too, or null. `weights` leaves one that is already quantised as it is.
+  const Checkpoint* draft_head = nullptr;
 };
 
 // The back end must outlive the model; the checkpoint need not. Throws LoadError for anything that could not run.

@@ -32,6 +32,7 @@ class Pass {
 
   CacheView cache(const CacheSlot& slot) const { return batch_.cache(spec_, slot); }
   std::vector<RecurrentRun> recurrent(const RecurrentSlot& slot) const { return batch_.recurrent(spec_, slot); }
+  std::span<DraftedRun> drafted() const { return batch_.drafted; }
 
  private:
   struct Rotation {

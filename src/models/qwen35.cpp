@@ -1,5 +1,7 @@
 // Qwen3.5 and Qwen3.6: Gated DeltaNet layers with gated attention among them, each followed by a feed-forward network
 // or by experts. The checkpoint's norm weights already include the 1 that the reference adds to them.
+#include "models/qwen35.h"
+
 #include <fmt/core.h>
 
 #include <cmath>
@@ -8,7 +10,6 @@
 #include <vector>
 
 #include "models/attention.h"
-#include "models/family.h"
 
 namespace weir {
 namespace {
@@ -66,10 +67,27 @@ class GatedDeltaNet {
     const std::vector<Tensor> projected = pass.ops.project(input, matrices);
     const DeltaNetInputs inputs{projected[0], projected[1], projected[2], projected[3]};
     const Tensor recalled = pass.ops.delta_net(inputs, weights_, {slot_.layout, slot_.offset, runs});
+    for (DraftedRun& drafted : pass.drafted()) log_inputs(pass.ops, inputs, runs[drafted.sequence], drafted);
     return pass.ops.multiply(writes_last_state_ ? pass.keep_wanted_rows(recalled) : recalled, *output_);
   }
 
  private:
+  // The state before the step is intact, so the tokens that stay can be played on it again. Their inputs are a
+  // sixtieth of its size each.
+  void log_inputs(Backend& ops, const DeltaNetInputs& inputs, const RecurrentRun& run, DraftedRun& drafted) const {
+    const auto copy = [&](const Tensor& all) {
+      const Tensor own = all.slice_rows(drafted.first_row, run.rows);
+      return ops.join_rows({&own, 1});
+    };
+    const DeltaNetInputs log{copy(inputs.mixed), {}, copy(inputs.decay), copy(inputs.strength)};
+    drafted.retractions.emplace_back([this, &ops, log, run](int kept) {
+      const RecurrentRun shorter{kept, run.before, run.after};
+      ops.delta_net(
+          {log.mixed.slice_rows(0, kept), {}, log.decay.slice_rows(0, kept), log.strength.slice_rows(0, kept)},
+          weights_, {slot_.layout, slot_.offset, {&shorter, 1}});
+    });
+  }
+
   RecurrentSlot slot_;
   bool writes_last_state_;
   std::unique_ptr<Matrix> mixed_;
@@ -140,7 +158,7 @@ void bind_feed_forward(Binder& binder, const std::string& block, QwenLayer& laye
 
 class Qwen35 final : public Layers {
  public:
-  Qwen35(Binder& binder, StateSpec& state) {
+  Qwen35(Binder& binder, StateSpec& state, Sight sight) {
     const Settings& settings = binder.settings();
     const int blocks = settings.integer("block_count", {1, kMostLayers});
     const int layers = blocks - settings.count("nextn_predict_layers", blocks - 1);
@@ -150,9 +168,11 @@ class Qwen35 final : public Layers {
     const std::vector<bool> recurrent = read_recurrent_layers(settings, blocks);
     const std::vector<int> key_value_heads = settings.integers("attention.head_count_kv", blocks, {1, kMostHeads});
     AttentionShape shape = read_gated_attention(binder);
+    shape.sight = sight;
     for (int index = 0; index < layers; ++index) {
       const std::string block = block_name(index);
-      const bool last = index == layers - 1;
+      // A draft head's cache follows from the output of every row.
+      const bool last = index == layers - 1 && !binder.has_draft_head();
       shape.key_value_heads = key_value_heads[index];
       shape.writes_last_state = last;
       using Mixer = decltype(QwenLayer::mixer);
@@ -162,6 +182,7 @@ class Qwen35 final : public Layers {
       bind_feed_forward(binder, block, layer);
       layers_.push_back(std::move(layer));
     }
+    binder.begin_wanted_rows();
   }
 
   void run(Pass& pass) const override {
@@ -191,10 +212,16 @@ class Qwen35 final : public Layers {
 
 }  // namespace
 
+std::unique_ptr<Layers> bind_qwen35_head_layers(Binder& binder, StateSpec& state) {
+  return std::make_unique<Qwen35>(binder, state, Sight::after_first);
+}
+
 Family bind_qwen35(Binder& binder, StateSpec& state) {
   return {.name = "qwen35",
           .sampling = {.temperature = 1, .top_p = 0.95F, .top_k = 20},
-          .layers = std::make_unique<Qwen35>(binder, state)};
+          .layers = std::make_unique<Qwen35>(binder, state, Sight::all),
+          .head_architecture = binder.architecture(),
+          .bind_head = bind_qwen35_head};
 }
 
 }  // namespace weir

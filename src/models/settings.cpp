@@ -41,6 +41,11 @@ void Settings::expect(std::string_view key, int value) const {
   if (found != value) refuse(key, fmt::format("is {}, and only {} is supported here", found, value));
 }
 
+void Settings::expect_of_model(std::string_view key, int value) const {
+  const auto found = metadata_.get<int64_t>(full(key));
+  if (found != value) refuse(key, fmt::format("is {}, but the model needs a draft head with {}", found, value));
+}
+
 void Settings::expect_divisor(std::string_view key, int value, int whole) const {
   if (whole % value != 0) refuse(key, fmt::format("is {}, which does not divide {}", value, whole));
 }

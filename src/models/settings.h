@@ -44,6 +44,8 @@ class Settings {
 
   // For a key that only repeats what follows from others. It may be absent.
   void expect(std::string_view key, int value) const;
+  // For a draft head's key that must agree with its model.
+  void expect_of_model(std::string_view key, int value) const;
   // `value` came from `key`.
   void expect_divisor(std::string_view key, int value, int whole) const;
   // Throws LoadError("FILE: KEY PROBLEM").

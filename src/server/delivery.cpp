@@ -64,6 +64,8 @@ void accumulate(Outcome& total, const Outcome& outcome) {
   total.prompt_tokens += outcome.prompt_tokens;
   total.cached_tokens += outcome.cached_tokens;
   total.generated_tokens += outcome.generated_tokens;
+  total.drafted_tokens += outcome.drafted_tokens;
+  total.accepted_tokens += outcome.accepted_tokens;
   total.prefill_seconds += outcome.prefill_seconds;
   total.decode_seconds += outcome.decode_seconds;
 }
@@ -78,7 +80,9 @@ Json timings_of(const Outcome& outcome) {
           {"predicted_n", outcome.generated_tokens},
           {"predicted_ms", outcome.decode_seconds * 1000},
           {"predicted_per_token_ms", milliseconds_each(decode_rate(outcome))},
-          {"predicted_per_second", decode_rate(outcome)}};
+          {"predicted_per_second", decode_rate(outcome)},
+          {"draft_n", outcome.drafted_tokens},
+          {"draft_n_accepted", outcome.accepted_tokens}};
 }
 
 std::string random_id(std::string_view prefix) {

@@ -6,6 +6,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <span>
 #include <vector>
 
 #include "compute/cache.h"
@@ -24,6 +26,15 @@ struct RecurrentState {
   std::vector<RecurrentFork> forks;
 };
 
+// The rows of a sequence whose tokens, but for the first, are guesses. A layer that writes state for the end of the
+// run adds a retraction, which writes it anew for the first `kept` rows.
+struct DraftedRun {
+  int sequence = 0;
+  int first_row = 0;
+  int rows = 0;
+  std::vector<std::function<void(int kept)>> retractions;
+};
+
 struct Batch {
   // One for each row. A sequence's rows are consecutive, and sequences are numbered from 0 in the order of their rows.
   std::vector<int32_t> tokens;
@@ -33,6 +44,8 @@ struct Batch {
 
   std::vector<std::vector<PageTable>> page_tables;  // [page group][sequence]
   std::vector<RecurrentState> recurrent_states;
+  std::vector<RecurrentRun> last_rows;  // for each sequence, if the model keeps its last hidden row
+  std::span<DraftedRun> drafted;
 
   // Throws Error unless the rows are as described above.
   void check_rows() const;

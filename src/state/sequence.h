@@ -25,7 +25,7 @@ class Sequence {
       std::transform(held.begin(), held.end(), std::back_inserter(buffers), [](const auto& one) { return one.get(); });
     };
     for (const Pages& pages : pages_) add(pages.held);
-    add(recurrent_);
+    add(replaced_);
     return buffers;
   }
 
@@ -40,9 +40,9 @@ class Sequence {
 
   int length_ = 0;
   std::shared_ptr<const BufferPool> origin_;  // null when empty, so a move leaves an empty sequence
-  // One entry for each group of the StateSpec, from the first commit on.
+  // From the first commit on: one entry for each page group, and for each of StateSpec::replaced_bytes().
   std::vector<Pages> pages_;
-  std::vector<std::shared_ptr<Buffer>> recurrent_;
+  std::vector<std::shared_ptr<Buffer>> replaced_;
 };
 
 }  // namespace weir

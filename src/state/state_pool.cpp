@@ -31,6 +31,9 @@ bool must_copy_last(const std::vector<std::shared_ptr<Buffer>>& pages, int lengt
 void Step::add_to_batch(Change& change, const Extension& extension, const StateSpec& spec) {
   const int sequence = batch_.places.empty() ? 0 : batch_.places.back().sequence + 1;
   const int end = change.next.length_;
+  const int rows = static_cast<int>(extension.tokens.size());
+  if (extension.drafted) drafted_.push_back({sequence, static_cast<int>(batch_.places.size()), rows});
+  batch_.drafted = drafted_;
   for (int position = extension.sequence->length(); position < end; ++position) {
     if (position >= end - extension.wanted) batch_.wanted.push_back(static_cast<int>(batch_.places.size()));
     batch_.places.push_back({sequence, position});
@@ -43,19 +46,26 @@ void Step::add_to_batch(Change& change, const Extension& extension, const StateS
     for (const auto& page : pages.held) change.pages[group].push_back(page.get());
     batch_.page_tables[group].push_back({pages.first, change.pages[group]});
   }
-  for (size_t group = 0; group < spec.recurrent_groups().size(); ++group) {
-    batch_.recurrent_states.push_back({.group = static_cast<int>(group),
-                                       .sequence = sequence,
-                                       .layout = spec.recurrent_groups()[group].layout,
-                                       .before = change.recurrent_before[group].get(),
-                                       .after = change.next.recurrent_[group].get()});
+  for (size_t index = 0; index < change.next.replaced_.size(); ++index) {
+    RecurrentRun run{rows, change.replaced_before[index].get(), change.next.replaced_[index].get()};
     for (const Sequence& fork : change.forks) {
       if (fork.length_ == end) break;  // it shares the sequence's own buffer
-      batch_.recurrent_states.back().forks.push_back(
-          {fork.length_ - extension.sequence->length(), fork.recurrent_[group].get()});
+      run.forks.push_back({fork.length_ - extension.sequence->length(), fork.replaced_[index].get()});
+    }
+    if (index < spec.recurrent_groups().size()) {
+      batch_.recurrent_states.push_back({static_cast<int>(index), sequence, spec.recurrent_groups()[index].layout,
+                                         run.before, run.after, std::move(run.forks)});
+    } else {
+      batch_.last_rows.push_back(std::move(run));
     }
   }
   for (Sequence& fork : change.forks) forks_.push_back(std::move(fork));
+}
+
+void Step::set_draft(const DraftedRun& run, std::span<const int32_t> tokens) {
+  if (std::ssize(tokens) != run.rows - 1)
+    throw Error("set_draft: {} tokens for {} places", tokens.size(), run.rows - 1);
+  std::copy(tokens.begin(), tokens.end(), batch_.tokens.begin() + run.first_row + 1);
 }
 
 std::vector<Sequence> Step::commit() noexcept {
@@ -63,6 +73,8 @@ std::vector<Sequence> Step::commit() noexcept {
     for (size_t group = 0; group < page_groups_.size(); ++group) {
       Sequence::Pages& pages = change.next.pages_[group];
       const int first = page_groups_[group].first_page(change.next.length_);
+      pages.held.erase(pages.held.begin() + (divide_up(change.next.length_, kPageTokens) - pages.first),
+                       pages.held.end());
       pages.held.erase(pages.held.begin(), pages.held.begin() + (first - pages.first));
       pages.first = first;
     }
@@ -70,6 +82,7 @@ std::vector<Sequence> Step::commit() noexcept {
   }
   changes_.clear();
   batch_ = {};
+  drafted_.clear();
   return std::exchange(forks_, {});
 }
 
@@ -99,9 +112,28 @@ Step StatePool::reserve(std::span<const Extension> extensions) {
   return step;
 }
 
+void StatePool::retract(Step& step, int extension, int kept) {
+  const auto run = std::find_if(step.drafted_.begin(), step.drafted_.end(),
+                                [&](const DraftedRun& drafted) { return drafted.sequence == extension; });
+  if (run == step.drafted_.end() || kept < 1 || kept > run->rows)
+    throw Error("retract: extension {} is not drafted, or cannot keep {} tokens", extension, kept);
+  if (kept == run->rows) return;
+  for (const auto& retraction : run->retractions) retraction(kept);
+
+  // Nothing reads slots past the length, but a page is saved whole.
+  const auto wrong = std::span(step.batch_.places).subspan(run->first_row + kept, run->rows - kept);
+  for (const CacheSlot& slot : spec_.cache_slots()) {
+    const int columns = slot.layout.heads * slot.layout.head_size;
+    const Tensor zeros = backend_.write(std::vector<float>(wrong.size() * columns), columns);
+    backend_.store(zeros, zeros, step.batch_.cache(spec_, slot), wrong);
+  }
+  step.changes_[extension].next.length_ = wrong.front().position;
+  run->rows = kept;
+}
+
 std::optional<Sequence> StatePool::prefix(const Sequence& sequence, int length) const {
   if (length == sequence.length()) return sequence;
-  if (length <= 0 || length > sequence.length() || !sequence.recurrent_.empty()) return std::nullopt;
+  if (length <= 0 || length > sequence.length() || !sequence.replaced_.empty()) return std::nullopt;
   for (size_t group = 0; group < sequence.pages_.size(); ++group)
     if (spec_.page_groups()[group].first_page(length) < sequence.pages_[group].first) return std::nullopt;
   return cut_pages(sequence, length);
@@ -150,7 +182,7 @@ Sequence StatePool::rebuild(int length, const Sequence& base, const std::functio
       fill(index, *buffer);
     }
     const bool is_page = std::cmp_less(part.group, sequence.pages_.size());
-    (is_page ? sequence.pages_[part.group].held : sequence.recurrent_).push_back(std::move(buffer));
+    (is_page ? sequence.pages_[part.group].held : sequence.replaced_).push_back(std::move(buffer));
   }
   return sequence;
 }
@@ -165,6 +197,8 @@ void StatePool::check(std::span<const Extension> extensions) const {
       throw Error("reserve: cannot append {} tokens to a sequence of {}", count, sequence->length());
     if (extension.wanted < 0 || extension.wanted > static_cast<int>(count))
       throw Error("reserve: {} of {} rows are wanted", extension.wanted, count);
+    if (extension.drafted && !extension.forks.empty())
+      throw Error("reserve: extension {} has both drafted tokens and forks", index);
     int previous = sequence->length();
     for (const int fork : extension.forks) {
       if (fork <= previous || fork > length_after(extension))
@@ -190,7 +224,7 @@ size_t StatePool::bytes_needed(std::span<const Extension> extensions) const {
     }
     const size_t inner_forks = std::count_if(extension.forks.begin(), extension.forks.end(),
                                              [&](int fork) { return fork < length_after(extension); });
-    for (const RecurrentGroup& group : spec_.recurrent_groups()) bytes += (inner_forks + (begun ? 1 : 2)) * group.bytes;
+    for (const size_t size : spec_.replaced_bytes()) bytes += (inner_forks + (begun ? 1 : 2)) * size;
   }
   return bytes;
 }
@@ -215,21 +249,21 @@ Sequence::Pages StatePool::extend_pages(const Extension& extension, size_t group
 }
 
 Step::Change StatePool::prepare(const Extension& extension) {
-  Step::Change change{.target = extension.sequence, .recurrent_before = extension.sequence->recurrent_};
+  Step::Change change{.target = extension.sequence, .replaced_before = extension.sequence->replaced_};
   change.next.length_ = length_after(extension);
   change.next.origin_ = buffers_;
   for (size_t group = 0; group < spec_.page_groups().size(); ++group)
     change.next.pages_.push_back(extend_pages(extension, group));
-  for (const RecurrentGroup& group : spec_.recurrent_groups()) {
+  for (const size_t bytes : spec_.replaced_bytes()) {
     if (extension.sequence->length() == 0)
-      backend_.clear(*change.recurrent_before.emplace_back(buffers_->take(backend_, group.bytes)));
-    change.next.recurrent_.push_back(buffers_->take(backend_, group.bytes));
+      backend_.clear(*change.replaced_before.emplace_back(buffers_->take(backend_, bytes)));
+    change.next.replaced_.push_back(buffers_->take(backend_, bytes));
   }
   for (const int length : extension.forks) {
     Sequence& fork = change.forks.emplace_back(cut_pages(change.next, length));
-    fork.recurrent_ = change.next.recurrent_;
+    fork.replaced_ = change.next.replaced_;
     if (length == change.next.length_) continue;
-    for (std::shared_ptr<Buffer>& state : fork.recurrent_) state = buffers_->take(backend_, state->bytes());
+    for (std::shared_ptr<Buffer>& state : fork.replaced_) state = buffers_->take(backend_, state->bytes());
   }
   return change;
 }

@@ -4,6 +4,8 @@
 //   Tensor hidden = model.forward(step.batch());
 //   step.commit();
 //
+// A step with drafted tokens calls pool.retract() for those that were wrong, before it commits.
+//
 // Only commit() changes a sequence, and it cannot fail. A Step that is dropped without it leaves no trace.
 // One thread at a time uses a pool. Sequences and steps may be dropped on any thread, and may outlive the pool.
 #pragma once
@@ -29,6 +31,7 @@ struct Extension {
   int wanted = 0;                   // the output of this many tokens, the last ones, is wanted
   // Lengths, ascending, at which to keep the state too. They cost no further pass over the weights.
   std::vector<int> forks;
+  bool drafted = false;  // all tokens but the first may be retracted; not with forks
 };
 
 class Step {
@@ -39,6 +42,9 @@ class Step {
 
   // The extensions' rows, in their order.
   const Batch& batch() const { return batch_; }
+
+  // Replaces all but the first token of a drafted run, which reserve() need not have known.
+  void set_draft(const DraftedRun& run, std::span<const int32_t> tokens);
 
   // Call it after the forward pass. It appends the tokens, releases the pages that have left a window, and leaves the
   // step empty. It returns a sequence for each fork of each extension, in order.
@@ -52,7 +58,7 @@ class Step {
     Sequence* target;
     Sequence next;
     std::vector<Sequence> forks;
-    std::vector<std::shared_ptr<Buffer>> recurrent_before;
+    std::vector<std::shared_ptr<Buffer>> replaced_before;
     std::vector<std::vector<Buffer*>> pages;  // by group; the batch's page tables point here
   };
 
@@ -61,6 +67,7 @@ class Step {
   std::vector<PageGroup> page_groups_;
   std::vector<Change> changes_;
   std::vector<Sequence> forks_;
+  std::vector<DraftedRun> drafted_;
   Batch batch_;
 };
 
@@ -84,8 +91,11 @@ class StatePool {
   // was begun in another pool.
   Step reserve(std::span<const Extension> extensions);
 
-  // The sequence's first `length` tokens, if it still holds their state. Recurrent state never goes back, and a window
-  // only within its oldest page.
+  // After the forward pass, makes a drafted extension as if it had had only its first `kept` tokens, at least one.
+  void retract(Step& step, int extension, int kept);
+
+  // The sequence's first `length` tokens, if it still holds their state. Recurrent state and a last hidden row never go
+  // back, and a window only within its oldest page.
   std::optional<Sequence> prefix(const Sequence& sequence, int length) const;
 
   // Builds a sequence of `length` tokens. It shares what it can with `base`, which is a prefix of it, and has `fill`

@@ -16,6 +16,7 @@ CacheSlot StateSpec::add_attention(const CacheLayout& layout, int window) {
   if (group == page_groups_.end()) group = page_groups_.insert(group, {.window = window});
   const CacheSlot slot{static_cast<int>(group - page_groups_.begin()), group->page_bytes, layout, window};
   group->page_bytes += layout.page_bytes();
+  cache_slots_.push_back(slot);
   return slot;
 }
 
@@ -28,6 +29,21 @@ RecurrentSlot StateSpec::add_recurrent(const RecurrentLayout& layout) {
   return slot;
 }
 
+std::vector<size_t> StateSpec::replaced_bytes() const {
+  std::vector<size_t> sizes;
+  sizes.reserve(recurrent_groups_.size() + 1);
+  for (const RecurrentGroup& group : recurrent_groups_) sizes.push_back(group.bytes);
+  if (has_last_row()) sizes.push_back(last_row_bytes_);
+  return sizes;
+}
+
+size_t StateSpec::log_bytes_per_row() const {
+  size_t bytes = last_row_bytes_;
+  for (const auto& [layout, group_bytes] : recurrent_groups_)
+    bytes += group_bytes / layout.bytes() * sizeof(float) * (layout.channels() + 2 * layout.value_heads);
+  return bytes;
+}
+
 std::vector<StatePart> StateSpec::parts(int length) const {
   std::vector<StatePart> parts;
   int index = 0;
@@ -36,7 +52,7 @@ std::vector<StatePart> StateSpec::parts(int length) const {
       parts.push_back({index, std::min(length, (page + 1) * kPageTokens), group.page_bytes});
     ++index;
   }
-  for (const RecurrentGroup& group : recurrent_groups_) parts.push_back({index++, length, group.bytes});
+  for (const size_t bytes : replaced_bytes()) parts.push_back({index++, length, bytes});
   return parts;
 }
 
@@ -66,7 +82,7 @@ size_t StateSpec::bytes_for(const Workload& workload) const {
     // A shared page that is being copied exists twice until the commit.
     bytes += (slots / kPageTokens + sequences) * group.page_bytes;
   }
-  for (const RecurrentGroup& group : recurrent_groups_) bytes += 2 * sequences * group.bytes;
+  for (const size_t size : replaced_bytes()) bytes += 2 * sequences * size;
   return bytes;
 }
 

@@ -41,7 +41,7 @@ struct RecurrentSlot {
 
 // One buffer of a sequence.
 struct StatePart {
-  int group = 0;  // the page groups count first, then the recurrent ones
+  int group = 0;  // the page groups count first, then StateSpec::replaced_bytes()
   int end = 0;    // it follows from the tokens before this position
   size_t bytes = 0;
 };
@@ -57,9 +57,18 @@ class StateSpec {
  public:
   CacheSlot add_attention(const CacheLayout& layout, int window);
   RecurrentSlot add_recurrent(const RecurrentLayout& layout);
+  // For a draft head, which goes on from the hidden row of a sequence's last token.
+  void add_last_row(int width) { last_row_bytes_ = sizeof(float) * width; }
 
   const std::vector<PageGroup>& page_groups() const { return page_groups_; }
   const std::vector<RecurrentGroup>& recurrent_groups() const { return recurrent_groups_; }
+  // In the order of their declaration.
+  const std::vector<CacheSlot>& cache_slots() const { return cache_slots_; }
+  bool has_last_row() const { return last_row_bytes_ > 0; }
+  // The buffers that every step replaces whole: one for each recurrent group, then any last row.
+  std::vector<size_t> replaced_bytes() const;
+  // What a drafted row keeps until the commit, so that it can be retracted.
+  size_t log_bytes_per_row() const;
 
   // What a sequence of `length` tokens holds, and its size.
   std::vector<StatePart> parts(int length) const;
@@ -75,6 +84,8 @@ class StateSpec {
  private:
   std::vector<PageGroup> page_groups_;
   std::vector<RecurrentGroup> recurrent_groups_;
+  std::vector<CacheSlot> cache_slots_;
+  size_t last_row_bytes_ = 0;
 };
 
 }  // namespace weir

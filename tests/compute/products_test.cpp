@@ -67,6 +67,23 @@ TEST_P(OperationTest, ProductsAreExactForEveryTypeAndAnyNumberOfRows) {
   }
 }
 
+TEST_P(OperationTest, RangesGiveTheColumnsOfTheWholeProduct) {
+  constexpr int kRows = 301;
+  // Within a panel, across panels and tasks, empty, and up to a short last panel.
+  const std::vector<RowRange> ranges{{290, 11}, {3, 2}, {7, 0}, {30, 240}};
+  for (const WeightType type : {WeightType::q6_k, WeightType::f16}) {
+    const WeightData data = random_weights(type, kRows, 256, 9);
+    const Tensor x = ops_->write(random_values(512, 1), 256);
+    const auto matrix = ops_->load_matrix(data, {.type = type, .repack = type == WeightType::q6_k});
+    const Values whole = read_all(*ops_, ops_->multiply(x, *matrix));
+    Values expected;
+    for (const int start : {0, kRows})
+      for (const auto [first, count] : ranges) std::copy_n(&whole[start + first], count, std::back_inserter(expected));
+    EXPECT_EQ(read_all(*ops_, ops_->multiply_ranges(x, *matrix, ranges)), expected);
+    EXPECT_THROW(ops_->multiply_ranges(x, *matrix, std::vector<RowRange>{{300, 2}}), Error);
+  }
+}
+
 TEST_P(OperationTest, ExtremeCodesDoNotOverflowTheSums) {
   for (const WeightType type : all_weight_types()) {
     if (!is_quantised(type)) continue;

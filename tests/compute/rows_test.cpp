@@ -7,6 +7,21 @@
 namespace weir {
 namespace {
 
+TEST_P(OperationTest, RowsAreJoinedSavedAndLoaded) {
+  const Tensor x = ops_->write(Values{1, 2, 3, 4, 5, 6}, 3);
+  const std::vector<Tensor> parts{x.slice_columns(1, 2), x.slice_rows(0, 0).slice_columns(0, 2), x.slice_columns(0, 2)};
+  EXPECT_EQ(read_all(*ops_, ops_->join_rows(parts)), (Values{2, 3, 5, 6, 1, 2, 4, 5}));
+  EXPECT_EQ(read_all(*ops_, ops_->join_columns(parts[0], x)), (Values{2, 3, 1, 2, 3, 5, 6, 4, 5, 6}));
+  const std::shared_ptr<Buffer> state = ops_->allocate(3 * sizeof(float));
+  ops_->save_row(x.slice_rows(1, 1), *state);
+  EXPECT_EQ(read_all(*ops_, ops_->load_row(*state)), (Values{4, 5, 6}));
+
+  EXPECT_THROW(ops_->join_rows({}), Error);
+  EXPECT_THROW(ops_->join_rows(std::vector{x, parts[0]}), Error);
+  EXPECT_THROW(ops_->join_columns(x, parts[1]), Error);
+  EXPECT_THROW(ops_->save_row(x, *state), Error);
+}
+
 TEST_P(OperationTest, NormMatchesItsFormulaAtAnyWidth) {
   for (const int columns : {1, 7, 32, 45, 256, 1001}) {
     const Values x = random_values(size_t{40} * columns, 1);

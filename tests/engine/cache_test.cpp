@@ -10,6 +10,8 @@
 #include <random>
 
 #include "compute/cpu/cpu_backend.h"
+#include "engine/head_drafter.h"
+#include "engine/informed_drafter.h"
 #include "engine/recording.h"
 #include "engine/scheduler.h"
 #include "models/golden.h"
@@ -49,7 +51,8 @@ class Caching : public testing::TestWithParam<const char*> {
                                   .queue = 100,
                                   .cache = {.memory_bytes = bytes, .disk = disk},
                                   .spare_bytes = spare ? bytes : 0,
-                                  .log_misses = true});
+                                  .log_misses = true,
+.speculation = speculation});
   }
 
   DiskOptions on_disk(size_t bytes = kAmple) const { return {.folder = folder, .limit_bytes = bytes}; }
@@ -94,6 +97,7 @@ class Caching : public testing::TestWithParam<const char*> {
 
   std::mt19937 random{1};
   bool spare = true;
+  SpeculationOptions speculation;
   std::filesystem::path folder = testing::TempDir() + "weir-cache-" + std::to_string(getpid());
   std::shared_ptr<spdlog::logger> usual_logger = spdlog::default_logger();
   std::shared_ptr<spdlog::sinks::ringbuffer_sink_mt> log_lines =
@@ -104,7 +108,8 @@ class Caching : public testing::TestWithParam<const char*> {
   Scheduler cold{
       *cold_backend, *cold_model, {.workload = {.context = kContext, .chunk = kContext}, .request_context = kContext}};
   std::unique_ptr<Backend> backend = make_cpu_backend(1);
-  std::unique_ptr<Model> model = load_model(golden(GetParam()).checkpoint, *backend);
+  const std::optional<Checkpoint>& head = golden(GetParam()).head;
+  std::unique_ptr<Model> model = load_model(golden(GetParam()).checkpoint, *backend, {.draft_head = head ? &*head : nullptr});
   std::optional<Scheduler> warm;
 };
 
@@ -269,6 +274,7 @@ TEST_P(Caching, ASecondWriterOnlyReads) {
   EXPECT_THAT(logged(), testing::HasSubstr("only reads"));
 }
 
+// With drafts, some of them wrong.
 class Interleaving : public Caching {
  protected:
   struct Chat {
@@ -277,12 +283,14 @@ class Interleaving : public Caching {
   };
   struct Pending {
     Request request;
+    Transcript expected;
     Recording recording;
     size_t chat;
   };
 
   void restart() {
     spare = below(3) > 0;
+    speculation = {&drafter, below(6)};
     start(state_bytes(200) * (1 + below(4)), on_disk(state_bytes(200) * 8),
           {.context = 280 + below(300), .sequences = 1 + below(4), .chunk = 5 + below(90)});
   }
@@ -305,7 +313,7 @@ class Interleaving : public Caching {
 
   void check(Pending& pending) {
     const Transcript heard = pending.recording.transcript.get();
-    Transcript expected = complete(cold, pending.request);
+    Transcript& expected = pending.expected;
     if (heard.outcome.reason == FinishReason::cancelled) {
       expected.scores.resize(heard.scores.size());
       EXPECT_TRUE(heard.scores == expected.scores);
@@ -314,6 +322,8 @@ class Interleaving : public Caching {
     }
     reused += heard.outcome.cached_tokens;
     prompted += heard.outcome.prompt_tokens;
+    accepted += heard.outcome.accepted_tokens;
+    rejected += heard.outcome.drafted_tokens - heard.outcome.accepted_tokens;
 
     Chat& chat = chats[pending.chat];
     const Tokens said = joined(pending.request.prompt, expected.tokens);
@@ -328,6 +338,10 @@ class Interleaving : public Caching {
   std::vector<Chat> chats = std::vector<Chat>(4);
   int reused = 0;
   int prompted = 0;
+  int accepted = 0;
+  int rejected = 0;
+  std::unique_ptr<Drafter> head_drafter = head ? std::make_unique<HeadDrafter>(*backend, *model->draft_head(), Shortlist(model->facts().vocabulary, {})) : nullptr;
+  InformedDrafter drafter{model->facts().vocabulary, 0.6, head_drafter.get()};
 };
 
 TEST_P(Interleaving, EveryLogitEqualsAColdSolitaryRun) {
@@ -339,8 +353,11 @@ TEST_P(Interleaving, EveryLogitEqualsAColdSolitaryRun) {
     for (Pending& one : pending) {
       one.chat = below(4);
       one.request = next_request(chats[one.chat]);
-      one.recording = record(*warm, one.request, [left = 1 + below(30)](auto&) mutable { return --left > 0; });
+      one.expected = complete(cold, one.request);
+      drafter.learn(one.request.prompt, one.expected.tokens);
     }
+    for (Pending& one : pending)
+      one.recording = record(*warm, one.request, [left = 1 + below(30)](auto&) mutable { return --left > 0; });
     // Both strike while the others run.
     if (below(3) == 0) {
       pending.front().recording.transcript.wait();
@@ -355,12 +372,14 @@ TEST_P(Interleaving, EveryLogitEqualsAColdSolitaryRun) {
     ASSERT_FALSE(HasFailure()) << "round " << round;
   }
   EXPECT_GT(reused, prompted / 10);
+  EXPECT_GT(accepted, 0);
+  EXPECT_GT(rejected, 0);
 }
 
 std::string variant_name(const testing::TestParamInfo<const char*>& info) { return info.param; }
 
 INSTANTIATE_TEST_SUITE_P(Families, Caching, testing::Values("gemma_dense", "qwen_ends_recurrent"), variant_name);
-INSTANTIATE_TEST_SUITE_P(Families, Interleaving, testing::Values("gemma_e", "qwen_experts", "qwen_attention_only"),
+INSTANTIATE_TEST_SUITE_P(Families, Interleaving, testing::Values("gemma_e", "qwen_experts_head", "qwen_attention_only"),
                          variant_name);
 
 }  // namespace

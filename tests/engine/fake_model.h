@@ -22,13 +22,15 @@ class FakeModel final : public Model {
 
   const ModelFacts& facts() const override { return facts_; }
   const StateSpec& state_spec() const override { return spec_; }
+  const DraftHead* draft_head() const override { return nullptr; }
 
   Tensor forward(const Batch& batch) const override {
     batch.check_rows();
     batch.cache(spec_, cache_);
     if (before_forward) before_forward(batch);
     std::vector<uint32_t> hashes;
-    for (const RecurrentRun& run : batch.recurrent(spec_, recurrent_)) {
+    const std::vector<RecurrentRun> runs = batch.recurrent(spec_, recurrent_);
+    for (const RecurrentRun& run : runs) {
       uint32_t hash = batch.places[hashes.size()].position == 0 ? 0 : hashes_.at(run.before);
       for (int row = 0; row < run.rows; ++row) {
         hash = next_hash(hash, batch.tokens[hashes.size()]);
@@ -37,6 +39,10 @@ class FakeModel final : public Model {
           if (fork.rows == row + 1) hashes_[fork.state] = hash;
       }
       hashes_[run.after] = hash;
+    }
+    for (DraftedRun& drafted : batch.drafted) {
+      drafted.retractions.emplace_back([this, hashes, first = drafted.first_row, after = runs[drafted.sequence].after](
+                                           int kept) { hashes_[after] = hashes[first + kept - 1]; });
     }
     std::vector<float> hidden;
     hidden.reserve(batch.wanted.size());

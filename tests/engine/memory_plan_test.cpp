@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "base/error.h"
+#include "formats/checkpoint.h"
 
 namespace weir {
 namespace {
@@ -21,6 +22,15 @@ MemoryPlan plan_in(size_t mebibytes, int context, bool can_stay_mapped = true, s
                       .workload = {.context = context},
                       .cache_mebibytes = cache},
                      spec, mebibytes * kMebibyte);
+}
+
+TEST(MemoryPlan, CountsADraftHeadAndTheLogsOfDrafts) {
+  EXPECT_EQ(memory_needs({.metadata = Metadata()}, {.weight_bytes = 1000, .head_bytes = 50}, {}, {}, 1).weight_bytes, 1050);
+  StateSpec spec;
+  EXPECT_EQ(drafting_bytes(spec, {.chunk = 512}), 0);
+  // The DeltaNet layers of Qwen3.5-4B.
+  for (int layer = 0; layer < 24; ++layer) spec.add_recurrent({16, 32, 128, 128, 4});
+  EXPECT_EQ(drafting_bytes(spec, {.sequences = 4, .chunk = 512}) / kMebibyte, 96);
 }
 
 TEST(MemoryPlan, TakesTheTrainedLengthWhereItFits) {

@@ -24,6 +24,13 @@ void write_weights(const nlohmann::json& recipes, const std::filesystem::path& p
   std::vector<uint16_t> halves;
   for (const nlohmann::json& recipe : recipes) {
     const auto shape = recipe.at("shape").get<std::vector<size_t>>();
+    const size_t begin = 2 * halves.size();
+    nlohmann::json& entry = header[recipe.at("name").get<std::string>()];
+    if (recipe.contains("ids")) {
+      for (const uint16_t id : recipe.at("ids")) halves.insert(halves.end(), {id, 0, 0, 0});
+      entry = {{"dtype", "I64"}, {"shape", shape}, {"data_offsets", {begin, 2 * halves.size()}}};
+      continue;
+    }
     const auto seed = recipe.at("seed").get<uint64_t>();
     const auto centre = recipe.at("centre").get<float>();
     const auto amplitude = recipe.at("amplitude").get<float>();
@@ -31,13 +38,12 @@ void write_weights(const nlohmann::json& recipes, const std::filesystem::path& p
     size_t count = 1;
     for (const size_t extent : shape) count *= extent;
 
-    const size_t begin = 2 * halves.size();
     for (size_t index = 0; index < count; ++index) {
       const auto bits = std::bit_cast<uint32_t>(centre + amplitude / 128 * static_cast<float>(level(seed, index)));
       if (!is_matrix) halves.push_back(static_cast<uint16_t>(bits));
       halves.push_back(static_cast<uint16_t>(bits >> 16));
     }
-    header[recipe.at("name").get<std::string>()] = {
+    entry = {
         {"dtype", is_matrix ? "BF16" : "F32"}, {"shape", shape}, {"data_offsets", {begin, 2 * halves.size()}}};
   }
   const std::string text = header.dump();
@@ -47,17 +53,27 @@ void write_weights(const nlohmann::json& recipes, const std::filesystem::path& p
   file.write(reinterpret_cast<const char*>(halves.data()), static_cast<std::streamsize>(2 * halves.size()));
 }
 
+Checkpoint read_as_snapshot(const nlohmann::json& config, const nlohmann::json& recipes, CheckpointPart part, const std::string& name) {
+  const auto folder = std::filesystem::temp_directory_path() / ("weir-" + name + "-" + std::to_string(getpid()));
+  std::filesystem::create_directory(folder);
+  std::ofstream(folder / "config.json") << config;
+  write_weights(recipes, folder / "model.safetensors");
+  Checkpoint checkpoint = read_checkpoint(folder, part);
+  std::filesystem::remove_all(folder);  // the mapping lives on
+  return checkpoint;
+}
+
 Golden read_golden(const std::string& variant) {
   const auto record = nlohmann::json::parse(std::ifstream(WEIR_TEST_DATA "/models/" + variant + ".json"));
-  const auto folder = std::filesystem::temp_directory_path() / ("weir-" + variant + "-" + std::to_string(getpid()));
-  std::filesystem::create_directory(folder);
-  std::ofstream(folder / "config.json") << record.at("config");
-  write_weights(record.at("tensors"), folder / "model.safetensors");
-  Golden result{.checkpoint = read_checkpoint(folder)};
-  std::filesystem::remove_all(folder);  // the mapping lives on
-
+  Golden result{.checkpoint = read_as_snapshot(record.at("config"), record.at("tensors"), CheckpointPart::model, variant)};
   record.at("tokens").get_to(result.tokens);
   record.at("positions").get_to(result.positions);
+  if (record.contains("draft_logits")) {
+    const std::string prefix = record.contains("head_config") ? "head_" : "";
+    result.head = read_as_snapshot(record.at(prefix + "config"), record.at(prefix + "tensors"), CheckpointPart::draft_head, variant + "-head");
+    record.at("draft_logits").get_to(result.draft_logits);
+    return result;
+  }
   record.at("log_probabilities").get_to(result.log_probabilities);
   record.at("greedy_prompt").get_to(result.greedy_prompt);
   record.at("greedy_tokens").get_to(result.greedy_tokens);

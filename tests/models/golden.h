@@ -1,7 +1,9 @@
-// Small random models, and what transformers computes for them. scripts/make_model_goldens.py records these.
+// Small random models, and what transformers computes for them. scripts/make_model_goldens.py records these, and
+// scripts/make_head_goldens.py those with a draft head.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,7 +21,14 @@ struct Golden {
   std::vector<int32_t> greedy_prompt;
   std::vector<int32_t> greedy_tokens;
   Rows greedy_log_probabilities;
+
+  // With a head there are no log-probabilities, but kGoldenDepth guesses after the token at each of the positions.
+  std::optional<Checkpoint> head;
+  Rows draft_logits;  // tokens outside the best centroids have their row's least value
 };
+
+inline constexpr int kGoldenDepth = 3;
+inline constexpr const char* kHeadVariants[]{"gemma_assistant", "gemma_centroids", "qwen_head", "qwen_experts_head"};
 
 inline constexpr const char* kVariants[]{"gemma_e",
                                          "gemma_dense",

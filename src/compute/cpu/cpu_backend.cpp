@@ -73,6 +73,16 @@ class CpuBackend final : public Backend {
         x, [&](int row) { std::copy_n(row_of(x, row), x.columns, &values[static_cast<size_t>(row) * x.columns]); });
   }
 
+  Tensor load_row(const Buffer& state) override {
+    const size_t count = state.bytes() / sizeof(float);
+    return write({contents<float>(state), count}, static_cast<int>(count));
+  }
+
+  void save_row(const Tensor& x, Buffer& state) override {
+    require_shape("save_row", x, 1, static_cast<int>(state.bytes() / sizeof(float)));
+    std::copy_n(row_of(x, 0), x.columns, contents<float>(state));
+  }
+
   Tensor embed(const Table& table, std::span<const int32_t> tokens, float scale) override {
     for (const int32_t token : tokens)
       if (token < 0 || token >= table.rows) throw Error("embed: there is no row {} among {}", token, table.rows);
@@ -95,6 +105,30 @@ class CpuBackend final : public Backend {
     Tensor selected = workspace_.tensor(static_cast<int>(rows.size()), x.columns);
     for_each_row(selected, [&](int row) { std::copy_n(row_of(x, rows[row]), x.columns, row_of(selected, row)); });
     return selected;
+  }
+
+  Tensor join_rows(std::span<const Tensor> parts) override {
+    if (parts.empty()) throw Error("join_rows: there are no parts");
+    int rows = 0;
+    for (const Tensor& part : parts) {
+      require_shape("join_rows", part, part.rows, parts.front().columns);
+      rows += part.rows;
+    }
+    Tensor joined = workspace_.tensor(rows, parts.front().columns);
+    int first = 0;
+    for (const Tensor& part : parts) {
+      assign(joined.slice_rows(first, part.rows), part);
+      first += part.rows;
+    }
+    return joined;
+  }
+
+  Tensor join_columns(const Tensor& left, const Tensor& right) override {
+    require_shape("join_columns", right, left.rows, right.columns);
+    Tensor joined = workspace_.tensor(left.rows, left.columns + right.columns);
+    assign(joined.slice_columns(0, left.columns), left);
+    assign(joined.slice_columns(left.columns, right.columns), right);
+    return joined;
   }
 
   Tensor norm(const Tensor& x, const Norm& norm) override {
@@ -149,6 +183,10 @@ class CpuBackend final : public Backend {
 
   std::vector<Tensor> project(const Tensor& x, std::span<const Matrix* const> matrices) override {
     return cpu::project(workspace_, {x, dense_groups(x)}, matrices);
+  }
+
+  Tensor multiply_ranges(const Tensor& x, const Matrix& matrix, std::span<const RowRange> ranges) override {
+    return cpu::multiply_ranges(workspace_, x, matrix, ranges);
   }
 
   Tensor feed_forward(const Tensor& x, const FeedForward& weights) override {
@@ -215,6 +253,10 @@ class CpuBackend final : public Backend {
   template <typename Work>
   void for_each_row(const Tensor& x, const Work& work) {
     workspace_.for_each_row(x.rows, x.columns, work);
+  }
+
+  void assign(const Tensor& to, const Tensor& from) {
+    for_each_row(to, [&](int row) { std::copy_n(row_of(from, row), to.columns, row_of(to, row)); });
   }
 
   static std::vector<RowGroup> dense_groups(const Tensor& x) {

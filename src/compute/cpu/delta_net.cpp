@@ -111,6 +111,7 @@ class DeltaHead {
     const size_t matrix = matrix_offset();
     workspace_.kernels.delta_steps({tokens, layout_.key_size, layout_.value_size, queries, keys, decays, strengths,
                                     values, (start == 0 ? before_ : after_) + matrix, after_ + matrix});
+    if (!inputs_.gate) return;
 
     for (int token = 0, row = first_row_ + start; token < tokens; ++token, ++row) {
       float* result = values + token * value_size;
@@ -189,7 +190,7 @@ Tensor delta_net(Workspace& workspace, const DeltaNetInputs& inputs, const Delta
   }
   const int rows = first_rows.back();
   require_shape("delta_net", inputs.mixed, rows, layout.channels());
-  require_shape("delta_net", inputs.gate, rows, layout.value_heads * layout.value_size);
+  if (inputs.gate) require_shape("delta_net", inputs.gate, rows, layout.value_heads * layout.value_size);
   require_shape("delta_net", inputs.decay, rows, layout.value_heads);
   require_shape("delta_net", inputs.strength, rows, layout.value_heads);
 

@@ -164,6 +164,57 @@ std::vector<Tensor> project(Workspace& workspace, const ProductRows& rows, std::
   return outputs;
 }
 
+Tensor multiply_ranges(Workspace& workspace, const Tensor& x, const Matrix& matrix, std::span<const RowRange> ranges) {
+  require_shape("multiply_ranges", x, x.rows, matrix.columns);
+  // Threads share a long range in pieces, which start at multiples of this row and so never divide a panel.
+  constexpr int kPieceRows = 256;
+  struct Piece {
+    int first;
+    int end;
+    int column;
+  };
+  std::vector<Piece> pieces;
+  int columns = 0;
+  for (const auto [first, count] : ranges) {
+    if (first < 0 || count < 0 || count > matrix.rows - first)
+      throw Error("multiply_ranges: {} rows from {} do not lie within {}", count, first, matrix.rows);
+    for (int row = first; row < first + count; row = pieces.back().end)
+      pieces.push_back({row, std::min(first + count, round_up(row + 1, kPieceRows)), columns + row - first});
+    columns += count;
+  }
+  Tensor output = workspace.tensor(x.rows, columns);
+  if (x.rows == 0) return output;
+
+  const PanelMatrix& weights = *as_panels(&matrix);
+  const ProductKernels& kernels = weights.kernels();
+  const std::shared_ptr<Buffer> inputs = workspace.scratch->take(x.rows * kernels.input_bytes(x.columns));
+  for (int row = 0; row < x.rows; ++row)
+    kernels.prepare(row_of(x, row), x.columns, row, x.rows, contents<std::byte>(*inputs));
+  const int panel_rows = workspace.kernels.panel_rows;
+  const int sum_floats = x.rows * panel_rows;
+  const Tensor scratch = workspace.per_thread(sum_floats + weights.scratch_floats());
+  workspace.threads.run(static_cast<int>(pieces.size()), [&](int index, int thread) {
+    const Piece& piece = pieces[index];
+    float* const sums = row_of(scratch, thread);
+    for (int first = piece.first, count = 0; first < piece.end; first += count) {
+      count = std::min(piece.end, round_up(first + 1, panel_rows)) - first;
+      kernels.multiply({.panel = weights.panel(0, first / panel_rows, sums + sum_floats),
+                        .columns = x.columns,
+                        .inputs = contents<std::byte>(*inputs),
+                        .tokens = x.rows,
+                        .sums = sums,
+                        .factors = nullptr,
+                        .output = sums,
+                        .output_stride = static_cast<size_t>(panel_rows)});
+      for (int row = 0; row < x.rows; ++row) {
+        std::copy_n(sums + row * panel_rows + first % panel_rows, count,
+                    row_of(output, row) + piece.column + first - piece.first);
+      }
+    }
+  });
+  return output;
+}
+
 Tensor feed_forward(Workspace& workspace, const ProductRows& rows, const FeedForward& weights) {
   if (weights.gate->rows != weights.up->rows)
     throw Error("feed_forward: the gate has {} rows, and the up projection {}", weights.gate->rows, weights.up->rows);

@@ -26,6 +26,7 @@ struct ProductRows {
 };
 
 std::vector<Tensor> project(Workspace& workspace, const ProductRows& rows, std::span<const Matrix* const> matrices);
+Tensor multiply_ranges(Workspace& workspace, const Tensor& x, const Matrix& matrix, std::span<const RowRange> ranges);
 Tensor feed_forward(Workspace& workspace, const ProductRows& rows, const FeedForward& weights);
 
 }  // namespace weir::cpu

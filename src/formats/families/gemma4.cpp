@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "formats/draft_heads.h"
 #include "formats/families/translation.h"
 
 namespace weir {
@@ -110,9 +111,8 @@ void settle_value_projections(Checkpoint& checkpoint, const Metadata::Integers& 
   }
 }
 
-}  // namespace
-
-Translation translate_gemma4(const TextConfig& config, bool unified) {
+// Only the first `owners` layers have keys and values.
+Translation translate_gemma4_layers(const TextConfig& config, bool unified, int64_t owners) {
   config.require("hidden_activation", "gelu_pytorch_tanh");
   config.require("use_bidirectional_attention", "vision");
   config.require_off("attention_bias");
@@ -120,7 +120,6 @@ Translation translate_gemma4(const TextConfig& config, bool unified) {
   const int64_t layers = config.layers(30);
   Metadata::Integers local = config.layers_of_type("sliding_attention", layers, 6);
   local.back() = 0;  // transformers forces this
-  const int64_t owners = layers - config.size("num_kv_shared_layers", 0, 0, layers - 1);
 
   const GemmaHeads heads = gemma4_heads(config, local);
   const int64_t global_size = heads.sizes.back();
@@ -134,9 +133,7 @@ Translation translate_gemma4(const TextConfig& config, bool unified) {
   if (config.get("use_double_wide_mlp", false)) std::fill(hidden.begin() + owners, hidden.end(), 2 * hidden.front());
 
   const GemmaRotation rotation = gemma4_rotation(config);
-  std::vector<float> divisors(global_size / 2, kUnrotatedDivisor);
-  std::fill_n(divisors.begin(), static_cast<int64_t>(static_cast<double>(global_size) * rotation.global_fraction) / 2,
-              1);
+  const WeightData divisors = gemma4_frequency_divisors(static_cast<int>(global_size), rotation.global_fraction);
 
   Translation translation{
       .architecture = "gemma4",
@@ -164,8 +161,7 @@ Translation translate_gemma4(const TextConfig& config, bool unified) {
       .finish =
           [local, owners, divisors, shared = config.get("attention_k_eq_v", false)](Checkpoint& checkpoint) {
             settle_value_projections(checkpoint, local, owners, shared);
-            checkpoint.tensors["rope_freqs.weight"] =
-                WeightData::from_floats(divisors, 1, static_cast<int>(divisors.size()));
+            checkpoint.tensors["rope_freqs.weight"] = divisors;
           },
   };
   if (config.contains("final_logit_softcapping"))
@@ -177,6 +173,32 @@ Translation translate_gemma4(const TextConfig& config, bool unified) {
                              {"expert_used_count", config.size("top_k_experts", 0)},
                              {"expert_feed_forward_length", expert_hidden}});
   }
+  return translation;
+}
+
+}  // namespace
+
+WeightData gemma4_frequency_divisors(int head_size, float fraction) {
+  std::vector<float> divisors(head_size / 2, kUnrotatedDivisor);
+  std::fill_n(divisors.begin(), static_cast<int64_t>(static_cast<double>(head_size) * fraction) / 2, 1);
+  return WeightData::from_floats(std::move(divisors), 1, head_size / 2);
+}
+
+Translation translate_gemma4(const TextConfig& config, bool unified) {
+  const int64_t layers = config.layers(30);
+  return translate_gemma4_layers(config, unified, layers - config.size("num_kv_shared_layers", 0, 0, layers - 1));
+}
+
+Translation translate_gemma4_assistant(const Metadata& file, bool unified) {
+  Translation translation = translate_gemma4_layers(TextConfig(file), unified, 0);
+  translation.architecture = kGemmaAssistant;
+  translation.keys.insert({{"embedding_length_out", file.get<int64_t>("backbone_hidden_size", 1536)},
+                           {"use_ordered_embeddings", file.get("use_ordered_embeddings", false)},
+                           {"centroid_top_k", file.get<int64_t>("centroid_intermediate_top_k", 32)}});
+  translation.tensors.insert({{"pre_projection.weight", {"nextn.pre_projection.weight"}},
+                              {"post_projection.weight", {"nextn.post_projection.weight"}},
+                              {"masked_embedding.centroids.weight", {kCentroids}},
+                              {"masked_embedding.token_ordering", {kTokenOrdering}}});
   return translation;
 }
 

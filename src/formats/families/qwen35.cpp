@@ -39,6 +39,16 @@ TensorRules qwen35_tensors() {
 
 }  // namespace
 
+TensorRules qwen35_head_tensors() {
+  using enum Transform;
+  TensorRules rules{{"fc.weight", {"blk.0.nextn.eh_proj.weight"}},
+                    {"pre_fc_norm_embedding.weight", {"blk.0.nextn.enorm.weight", add_one}},
+                    {"pre_fc_norm_hidden.weight", {"blk.0.nextn.hnorm.weight", add_one}},
+                    {"norm.weight", {"blk.0.nextn.shared_head_norm.weight", add_one}}};
+  rules.merge(qwen35_tensors());
+  return rules;
+}
+
 Translation translate_qwen35(const TextConfig& config, bool experts) {
   config.require("hidden_act", "silu");
   config.require_off("attention_bias");

@@ -82,7 +82,13 @@ struct Translation {
 };
 
 Translation translate_gemma4(const TextConfig& config, bool unified);
+Translation translate_gemma4_assistant(const Metadata& file, bool unified);
 Translation translate_qwen35(const TextConfig& config, bool experts);
 Translation translate_llama(const TextConfig& config);
+
+// "rope_freqs.weight" for global heads of which this fraction turns.
+WeightData gemma4_frequency_divisors(int head_size, float fraction);
+// For the names of Qwen's draft head, without their "mtp.".
+TensorRules qwen35_head_tensors();
 
 }  // namespace weir

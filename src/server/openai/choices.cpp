@@ -67,7 +67,10 @@ class ChoicesResponder final : public Responder {
   void record(size_t index, const Outcome& outcome, const Ending& ending) {
     finish_reasons_[index] = finish_reason_of(outcome, ending);
     reasoning_tokens_ += ending.reasoning_tokens;
-    const Outcome reply_only{.generated_tokens = outcome.generated_tokens, .decode_seconds = outcome.decode_seconds};
+    const Outcome reply_only{.generated_tokens = outcome.generated_tokens,
+                             .drafted_tokens = outcome.drafted_tokens,
+                             .accepted_tokens = outcome.accepted_tokens,
+                             .decode_seconds = outcome.decode_seconds};
     accumulate(total_, index % choices_per_prompt_ == 0 ? outcome : reply_only);
   }
 

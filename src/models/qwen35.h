@@ -1,0 +1,13 @@
+// What Qwen's model and its draft head need of each other.
+#pragma once
+
+#include "models/family.h"
+
+namespace weir {
+
+// The head's block, which declares a cache of its own.
+std::unique_ptr<Layers> bind_qwen35_head_layers(Binder& binder, StateSpec& state);
+
+std::unique_ptr<DraftHead> bind_qwen35_head(Binder& binder, const DraftTarget& target);
+
+}  // namespace weir
