@@ -10,3 +10,7 @@ target_compile_options(agent_bench PRIVATE -O0)
 
 add_executable(mask_bench masks.cpp)
 target_link_libraries(mask_bench PRIVATE weir_chat weir_engine weir_formats benchmark::benchmark)
+
+add_executable(draft_bench drafting.cpp random_head.cpp)
+target_link_libraries(draft_bench PRIVATE weir_engine)
+target_compile_options(draft_bench PRIVATE -O0)

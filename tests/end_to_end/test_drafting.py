@@ -82,7 +82,11 @@ def test_the_disk_cache_tells_heads_apart(qwen, tmp_path):
 
     other = write_qwen(tmp_path / "mtp-other.gguf", model=False, head_seed=3)
     assert [cached(), cached(*NGRAM)] == [False, True]
-    assert [cached("--spec-type", "mtp"), cached("--mtp-head", other), cached("--mtp-head", other)] == [False, False, True]
+    assert [cached("--spec-type", "mtp"), cached("--mtp-head", other), cached("--mtp-head", other)] == [
+        False,
+        False,
+        True,
+    ]
 
 
 def test_every_api_reports_its_drafts(model):
@@ -106,7 +110,9 @@ def test_every_api_reports_its_drafts(model):
 
 
 def test_run_prints_the_same(qwen):
-    plain, drafted = (weir("run", "-m", qwen, "-p", "Hi", "-n", 30, "-s", 1, *flags) for flags in ((), ("--spec-type", "mtp")))
+    plain, drafted = (
+        weir("run", "-m", qwen, "-p", "Hi", "-n", 30, "-s", 1, *flags) for flags in ((), ("--spec-type", "mtp"))
+    )
     assert (drafted.returncode, drafted.stdout) == (0, plain.stdout)
 
 

@@ -52,7 +52,7 @@ class Caching : public testing::TestWithParam<const char*> {
                                   .cache = {.memory_bytes = bytes, .disk = disk},
                                   .spare_bytes = spare ? bytes : 0,
                                   .log_misses = true,
-.speculation = speculation});
+                                  .speculation = speculation});
   }
 
   DiskOptions on_disk(size_t bytes = kAmple) const { return {.folder = folder, .limit_bytes = bytes}; }
@@ -109,7 +109,8 @@ class Caching : public testing::TestWithParam<const char*> {
       *cold_backend, *cold_model, {.workload = {.context = kContext, .chunk = kContext}, .request_context = kContext}};
   std::unique_ptr<Backend> backend = make_cpu_backend(1);
   const std::optional<Checkpoint>& head = golden(GetParam()).head;
-  std::unique_ptr<Model> model = load_model(golden(GetParam()).checkpoint, *backend, {.draft_head = head ? &*head : nullptr});
+  std::unique_ptr<Model> model =
+      load_model(golden(GetParam()).checkpoint, *backend, {.draft_head = head ? &*head : nullptr});
   std::optional<Scheduler> warm;
 };
 
@@ -340,7 +341,9 @@ class Interleaving : public Caching {
   int prompted = 0;
   int accepted = 0;
   int rejected = 0;
-  std::unique_ptr<Drafter> head_drafter = head ? std::make_unique<HeadDrafter>(*backend, *model->draft_head(), Shortlist(model->facts().vocabulary, {})) : nullptr;
+  std::unique_ptr<Drafter> head_drafter =
+      head ? std::make_unique<HeadDrafter>(*backend, *model->draft_head(), Shortlist(model->facts().vocabulary, {}))
+           : nullptr;
   InformedDrafter drafter{model->facts().vocabulary, 0.6, head_drafter.get()};
 };
 

@@ -44,7 +44,8 @@ struct SimulatedMachine {
     for (int length = 1; length <= kLongestDraft; ++length) {
       const double tokens = (1 - std::pow(chance, length + 1)) / (1 - chance);
       const double retractions = 1 - std::pow(chance, length);
-      best = std::max(best, tokens / (step_seconds(1 + length) + length * draft_seconds + retractions * retraction_seconds));
+      best = std::max(best,
+                      tokens / (step_seconds(1 + length) + length * draft_seconds + retractions * retraction_seconds));
     }
     return best;
   }

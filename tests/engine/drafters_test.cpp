@@ -44,7 +44,8 @@ std::vector<bool> shortlisted(int vocabulary, const std::vector<Token>& always, 
 
 TEST(Shortlisting, KeepsFrequentTokensMarkersAndTheContextsScript) {
   const std::vector<bool> listed = shortlisted(248'070, {248'069}, {5, 150'000, 150'100, 230'000});
-  for (const Token token : {0, 20'000, 150'000, 150'001, 150'100, 230'000, 248'069}) EXPECT_TRUE(listed[token]) << token;
+  for (const Token token : {0, 20'000, 150'000, 150'001, 150'100, 230'000, 248'069})
+    EXPECT_TRUE(listed[token]) << token;
   EXPECT_FALSE(listed[200'000]);
   EXPECT_NEAR(std::ranges::count(listed, true), kShortlistTokens, 64);
   EXPECT_THAT(shortlisted(131, {}, {1}), testing::Each(true));
@@ -173,7 +174,8 @@ TEST_P(HeadDrafting, GuessesTheSameBitsOnEveryRoute) {
   remove_all(folder);
 }
 
-INSTANTIATE_TEST_SUITE_P(Variants, HeadDrafting, testing::ValuesIn(kHeadVariants), [](auto& info) { return info.param; });
+INSTANTIATE_TEST_SUITE_P(Variants, HeadDrafting, testing::ValuesIn(kHeadVariants),
+                         [](auto& info) { return info.param; });
 
 }  // namespace
 }  // namespace weir

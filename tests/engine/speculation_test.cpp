@@ -137,7 +137,8 @@ TEST_F(Speculating, DraftsTakeOnlyTheRoomThatIsLeft) {
   // Together they outgrow the context, so two are pre-empted.
   std::vector<Recording> others;
   Recording oldest = record(*drafting, request_of(50), [&](const GeneratedToken&) {
-    while (others.size() < 2) others.push_back(record(*drafting, request_of(50, 1 + static_cast<Token>(others.size()))));
+    while (others.size() < 2)
+      others.push_back(record(*drafting, request_of(50, 1 + static_cast<Token>(others.size()))));
     return true;
   });
   EXPECT_TRUE(oldest.transcript.get() == expected[0]);

@@ -53,7 +53,8 @@ TEST(DraftHeads, LlamaCppsAssistantStaysAsItIs) {
 
 TEST(DraftHeads, TheForksAssistantIsRenamed) {
   expect_assistant_with_centroids(read_head(forks_assistant(), {1, 3, 0, 2}));
-  const Checkpoint unordered = read_head(forks_assistant().integer("gemma4_assistant.use_ordered_embeddings", 0).bytes());
+  const Checkpoint unordered =
+      read_head(forks_assistant().integer("gemma4_assistant.use_ordered_embeddings", 0).bytes());
   EXPECT_EQ(unordered.find(kCentroids), nullptr);
   EXPECT_THAT(load_error([] { read_head(forks_assistant().tensor("nextn.pre_projection.weight").bytes()); }),
               HasSubstr("appears under two names"));
@@ -69,7 +70,8 @@ TEST(DraftHeads, IksAssistantGetsItsOrderingInvertedAndItsFrequencies) {
                                         .tensor("mtp_token_ordering.weight", {4}, kInteger32),
                                     {1, 0, 1, 0});
   expect_assistant_with_centroids(head);
-  EXPECT_THAT(head.tensor("rope_freqs.weight").to_floats(), ElementsAre(1, 1, 1e30F, 1e30F, 1e30F, 1e30F, 1e30F, 1e30F));
+  EXPECT_THAT(head.tensor("rope_freqs.weight").to_floats(),
+              ElementsAre(1, 1, 1e30F, 1e30F, 1e30F, 1e30F, 1e30F, 1e30F));
 }
 
 GgufBuilder qwen_file(int head_blocks) {
@@ -90,14 +92,16 @@ TEST(DraftHeads, QwensLastBlockBecomesTheOnlyOne) {
 }
 
 TEST(DraftHeads, OllamasNormsGainTheirOne) {
-  const Checkpoint head = read_head(qwen_file(0).tensor("mtp.norm.weight").tensor("mtp.layers.0.mlp.experts.gate_up_proj", {4, 4, 2}).bytes());
+  const Checkpoint head = read_head(
+      qwen_file(0).tensor("mtp.norm.weight").tensor("mtp.layers.0.mlp.experts.gate_up_proj", {4, 4, 2}).bytes());
   EXPECT_EQ(head.tensor("blk.0.nextn.shared_head_norm.weight").to_floats().front(), 1);
   EXPECT_NO_THROW(head.tensor("blk.0.ffn_gate_up_exps.weight", 4, 4, 2));
 }
 
 TEST(DraftHeads, AFileWithoutOneIsRefused) {
   for (const GgufBuilder& file : {qwen_file(0), qwen_file(1), GgufBuilder("gemma4"), GgufBuilder("llama")})
-    EXPECT_THAT(load_error([&] { read_head(file.bytes()); }), HasSubstr("head.gguf: holds no multi-token prediction head"));
+    EXPECT_THAT(load_error([&] { read_head(file.bytes()); }),
+                HasSubstr("head.gguf: holds no multi-token prediction head"));
   EXPECT_THAT(load_error([] { read_head(qwen_file(2).bytes()); }), HasSubstr("has 2 blocks, and only 1 is supported"));
 }
 

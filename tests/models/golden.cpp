@@ -43,8 +43,7 @@ void write_weights(const nlohmann::json& recipes, const std::filesystem::path& p
       if (!is_matrix) halves.push_back(static_cast<uint16_t>(bits));
       halves.push_back(static_cast<uint16_t>(bits >> 16));
     }
-    entry = {
-        {"dtype", is_matrix ? "BF16" : "F32"}, {"shape", shape}, {"data_offsets", {begin, 2 * halves.size()}}};
+    entry = {{"dtype", is_matrix ? "BF16" : "F32"}, {"shape", shape}, {"data_offsets", {begin, 2 * halves.size()}}};
   }
   const std::string text = header.dump();
   const uint64_t size = text.size();
@@ -53,7 +52,8 @@ void write_weights(const nlohmann::json& recipes, const std::filesystem::path& p
   file.write(reinterpret_cast<const char*>(halves.data()), static_cast<std::streamsize>(2 * halves.size()));
 }
 
-Checkpoint read_as_snapshot(const nlohmann::json& config, const nlohmann::json& recipes, CheckpointPart part, const std::string& name) {
+Checkpoint read_as_snapshot(const nlohmann::json& config, const nlohmann::json& recipes, CheckpointPart part,
+                            const std::string& name) {
   const auto folder = std::filesystem::temp_directory_path() / ("weir-" + name + "-" + std::to_string(getpid()));
   std::filesystem::create_directory(folder);
   std::ofstream(folder / "config.json") << config;
@@ -65,12 +65,14 @@ Checkpoint read_as_snapshot(const nlohmann::json& config, const nlohmann::json& 
 
 Golden read_golden(const std::string& variant) {
   const auto record = nlohmann::json::parse(std::ifstream(WEIR_TEST_DATA "/models/" + variant + ".json"));
-  Golden result{.checkpoint = read_as_snapshot(record.at("config"), record.at("tensors"), CheckpointPart::model, variant)};
+  Golden result{.checkpoint =
+                    read_as_snapshot(record.at("config"), record.at("tensors"), CheckpointPart::model, variant)};
   record.at("tokens").get_to(result.tokens);
   record.at("positions").get_to(result.positions);
   if (record.contains("draft_logits")) {
     const std::string prefix = record.contains("head_config") ? "head_" : "";
-    result.head = read_as_snapshot(record.at(prefix + "config"), record.at(prefix + "tensors"), CheckpointPart::draft_head, variant + "-head");
+    result.head = read_as_snapshot(record.at(prefix + "config"), record.at(prefix + "tensors"),
+                                   CheckpointPart::draft_head, variant + "-head");
     record.at("draft_logits").get_to(result.draft_logits);
     return result;
   }
