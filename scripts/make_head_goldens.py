@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Records the drafts of small random multi-token prediction heads, in float32, as make_model_goldens.py does for models.
+"""Records the drafts of small random multi-token prediction heads, in float32, as make_model_goldens.py does.
 
 Gemma's assistant is transformers' own. transformers has no class for Qwen's head, so that is its decoder with one
 attention layer, fed by hand. Needs torch and transformers.

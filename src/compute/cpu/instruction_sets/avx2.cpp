@@ -20,12 +20,15 @@ struct Avx2 : Avx256 {
     return sums + widen(words(pairs), Words{} + 0x00010001);
   }
 
-  // Puts each lane's low 16 bits in both its halves.
-  static Words double_up(Words values) {
-    const __m256i order = _mm256_setr_epi32(0x01000100, 0x05040504, 0x09080908, 0x0D0C0D0C,  //
-                                            0x01000100, 0x05040504, 0x09080908, 0x0D0C0D0C);
-    return words(_mm256_shuffle_epi8(raw(values), order));
+  // Puts one byte of each lane in both its halves.
+  template <bool Signed>
+  WEIR_INLINE static Words double_up(Words values, uint32_t byte) {
+    const Words sources = (Words{0, 4, 8, 12, 0, 4, 8, 12} + byte) * 0x00010001;
+    if constexpr (Signed) return words(_mm256_srai_epi16(raw(shuffle(values, sources << 8)), 8));
+    return shuffle(values, sources | 0x80008000);
   }
+
+  static Words shuffle(Words bytes, Words sources) { return words(_mm256_shuffle_epi8(raw(bytes), raw(sources))); }
 
   // Each lane's two 16-bit sums, times a factor from double_up(), as one of 32 bits.
   static Words widen(Words sums, Words factors) { return words(_mm256_madd_epi16(raw(sums), raw(factors))); }

@@ -15,6 +15,7 @@ struct Avx256 {
 
   static constexpr int kIntegerTile = 4;
   static constexpr int kFloatTile = 6;
+  static constexpr int kTableFloats = 8;
 
   static __m256i raw(Words words) { return reinterpret_cast<__m256i>(words); }
   static Words words(__m256i raw) { return reinterpret_cast<Words>(raw); }
@@ -43,10 +44,7 @@ struct Avx256 {
   template <int Entries>
   static Floats look_up_floats(const float* table, Words codes) {
     if constexpr (Entries == 4) return _mm256_permutevar_ps(_mm256_loadu_ps(table), raw(codes));
-    const __m256 low = _mm256_permutevar8x32_ps(_mm256_loadu_ps(table), raw(codes));
-    if constexpr (Entries == 8) return low;
-    const __m256 high = _mm256_permutevar8x32_ps(_mm256_loadu_ps(table + 8), raw(codes));
-    return _mm256_blendv_ps(low, high, reinterpret_cast<__m256>(codes << 28));
+    return _mm256_permutevar8x32_ps(_mm256_loadu_ps(table), raw(codes));
   }
 
   static void pin(Words& value) { asm volatile("" : "+x"(value)); }

@@ -14,6 +14,7 @@ struct Avx512 {
 
   static constexpr int kIntegerTile = 6;
   static constexpr int kFloatTile = 8;
+  static constexpr int kTableFloats = 16;
   static constexpr bool kNarrowSums = false;
   static constexpr bool kSevenBitCodes = false;
 

@@ -16,6 +16,7 @@ struct Neon {
   // A token of an integer tile takes five of the 32 registers: two sums, two totals and sixteen inputs.
   static constexpr int kIntegerTile = 4;
   static constexpr int kFloatTile = 8;
+  static constexpr int kTableFloats = 16;
   static constexpr bool kNarrowSums = false;
   static constexpr bool kSevenBitCodes = true;
 

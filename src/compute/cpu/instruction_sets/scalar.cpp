@@ -16,6 +16,8 @@ struct Scalar {
   // Rows of input that a kernel holds in registers against one panel.
   static constexpr int kIntegerTile = 2;
   static constexpr int kFloatTile = 2;
+  // The most entries that look_up_floats() takes.
+  static constexpr int kTableFloats = 16;
 
   // Whether accumulate() keeps two 16-bit sums in a lane, of its first and its last two bytes, instead of one of 32.
   static constexpr bool kNarrowSums = false;

@@ -83,7 +83,8 @@ class AttentionKernels {
       const PagePart part{segment.pages[page], (page + 1) * kPageTokens < range.end
                                                    ? segment.pages[page + 1]
                                                    : segment.pages[range.first / kPageTokens] + segment.values_offset};
-      PanelSums<Set, Rows> sums{};
+      PanelSums<Set, Rows> sums;
+      sums.clear();
       Pages::score(segment.keys, part, slot % kPageTokens, inputs, sums);
       sums.for_each([&](int row, int vector) {
         V::store(sums.values[row][vector] * segment.scale, scores[row] + slot + vector * V::kLanes);

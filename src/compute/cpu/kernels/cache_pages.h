@@ -58,13 +58,15 @@ class CachePages {
     const uint16_t* scales = scales_of(format, part.bytes) + slot;
     size_t offset = key_panel_offset(format, slot);
     for (int first = 0; first < format.size; first += format.block, scales += kPageTokens) {
-      const Floats factors[]{Set::load_halves(scales), Set::load_halves(scales + V::kLanes)};
       __builtin_prefetch(part.next + (reinterpret_cast<const std::byte*>(scales) - part.bytes));
-      for (int column = first; column < first + format.block; column += kUnit, offset += kUnitBytes) {
-        add_unit(
-            part, offset, sums, [&](int row, int index) { return queries[row][column + index]; },
-            [&](Floats levels, int vector) { return levels * factors[vector]; });
-      }
+      PanelSums<Set, Rows> block;
+      block.clear();
+      for (int column = first; column < first + format.block; column += kUnit, offset += kUnitBytes)
+        add_unit(part, offset, block, [&](int row, int index) { return queries[row][column + index]; });
+      sums.for_each([&](int row, int vector) {
+        Floats& sum = sums.values[row][vector];
+        sum = Set::multiply_add(block.values[row][vector], Set::load_halves(scales + vector * V::kLanes), sum);
+      });
     }
   }
 
@@ -89,9 +91,7 @@ class CachePages {
       for (int column = first; column < first + format.block; column += V::kPanelRows, offset += kUnitBytes) {
         PanelSums<Set, Rows> sums;
         sums.load(outputs, column, fresh);
-        add_unit(
-            part, offset, sums, [&](int row, int index) { return scaled[row][index]; },
-            [](Floats levels, int /*vector*/) { return levels; });
+        add_unit(part, offset, sums, [&](int row, int index) { return scaled[row][index]; });
         sums.store(outputs, column);
       }
     }
@@ -140,10 +140,10 @@ class CachePages {
       unit[word + 1] = (unit[word + 1] & ~(kMask >> (32 - shift))) | code >> (32 - shift);
   }
 
-  // sums[row] += input(row, index) * adjust(level of code `index`), one code after another.
-  template <int Rows, typename Input, typename Adjust>
-  WEIR_INLINE static void add_unit(const PagePart& part, size_t offset, PanelSums<Set, Rows>& sums, const Input& input,
-                                   const Adjust& adjust) {
+  // sums[row] += input(row, index) * the level of code `index`, one code after another.
+  template <int Rows, typename Input>
+  WEIR_INLINE static void add_unit(const PagePart& part, size_t offset, PanelSums<Set, Rows>& sums,
+                                   const Input& input) {
     WEIR_UNROLL for (size_t byte = 0; byte < kUnitBytes; byte += kCacheLine)
         __builtin_prefetch(part.next + offset + byte);
     constexpr int kGroup = kBits == 8 ? 4 : 8;  // codes that are brought into one word
@@ -159,8 +159,7 @@ class CachePages {
           codes[vector] |= V::load_words(words + kWordBytes + vector * sizeof(Words)) << (32 - shift);
       }
       WEIR_UNROLL for (int index = 0; index < kGroup; ++index) {
-        const Floats levels[]{adjust(Quantiser::level(codes[0] >> index * kBits), 0),
-                              adjust(Quantiser::level(codes[1] >> index * kBits), 1)};
+        const Floats levels[]{Quantiser::level(codes[0], index), Quantiser::level(codes[1], index)};
         WEIR_UNROLL for (int row = 0; row < Rows; ++row) {
           const Floats factor = V::all(input(row, first + index));
           WEIR_UNROLL for (int vector = 0; vector < V::kPanelVectors; ++vector) {
@@ -198,7 +197,7 @@ class CachePages<Set, CacheType::f16> {
   template <int Rows>
   WEIR_INLINE static void score(const HeadFormat& format, const PagePart& part, int slot,
                                 const float* const (&queries)[Rows], PanelSums<Set, Rows>& sums) {
-    Product::accumulate(reinterpret_cast<const uint16_t*>(part.bytes) + slot * format.size, queries, format.size, sums);
+    accumulate(part, slot * format.size, queries, format.size, sums);
   }
 
   // Reads only `slots`: the others may hold a NaN.
@@ -207,18 +206,24 @@ class CachePages<Set, CacheType::f16> {
                                 const float* const (&weights)[Rows], bool fresh, const Attended* outputs) {
     const float* inputs[Rows];
     WEIR_UNROLL for (int row = 0; row < Rows; ++row) inputs[row] = weights[row] + slots.first;
-    const uint16_t* values = reinterpret_cast<const uint16_t*>(part.bytes) + slots.first * V::kPanelRows;
     for (int column = 0; column < format.size; column += V::kPanelRows) {
       PanelSums<Set, Rows> sums;
       sums.load(outputs, column, fresh);
-      Product::accumulate(values + column * kPageTokens, inputs, slots.end - slots.first, sums);
+      accumulate(part, column * kPageTokens + slots.first * V::kPanelRows, inputs, slots.end - slots.first, sums);
       sums.store(outputs, column);
     }
   }
 
  private:
   using V = Vectors<Set>;
-  using Product = FloatProduct<Set, WeightType::f16>;
+
+  template <int Rows>
+  WEIR_INLINE static void accumulate(const PagePart& part, int first, const float* const (&inputs)[Rows], int count,
+                                     PanelSums<Set, Rows>& sums) {
+    FloatProduct<Set, WeightType::f16>::accumulate(reinterpret_cast<const uint16_t*>(part.bytes) + first,
+                                                   reinterpret_cast<const uint16_t*>(part.next) + first, inputs, count,
+                                                   sums);
+  }
 };
 
 }  // namespace weir::cpu

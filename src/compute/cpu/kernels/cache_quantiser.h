@@ -32,12 +32,17 @@ class CacheQuantiser {
     }
   }
 
-  // Of the code in each lane's lowest bits.
-  WEIR_INLINE static Floats level(Words codes) {
-    if constexpr (kBits == 8) {
-      return __builtin_convertvector(reinterpret_cast<typename Set::Integers>(codes << 24) >> 24, Floats);
+  // Of code `index` in each lane, counted from its lowest bits.
+  WEIR_INLINE static Floats level(Words codes, int index = 0) {
+    if constexpr (kCodes <= Set::kTableFloats) {
+      return Set::template look_up_floats<kCodes>(kTable.levels, codes >> index * kBits);
+    } else if constexpr (kUniform) {
+      const Words on_top = codes << (32 - (index + 1) * kBits);
+      return __builtin_convertvector(reinterpret_cast<typename Set::Integers>(on_top) >> (32 - kBits), Floats);
     } else {
-      return Set::template look_up_floats<kCodes>(kTable.levels, codes);
+      const Words lowest = codes >> index * kBits;
+      const Floats marked = Set::template look_up_floats<kHalfOfCodes>(kMarkedTable.levels, lowest);
+      return reinterpret_cast<Floats>(reinterpret_cast<Words>(marked) ^ lowest << (32 - kBits));
     }
   }
 
@@ -62,6 +67,16 @@ class CacheQuantiser {
       } else {
         table.levels[entry] = code < kHalfOfCodes ? positive[code] : -positive[code - kHalfOfCodes];
       }
+    }
+    return table;
+  }();
+
+  // The positive levels, each with its code flipped into its top bits. Flipping a whole code there gives its level.
+  static constexpr Table kMarkedTable = [] {
+    Table table{};
+    for (uint32_t entry = 0; entry < 16; ++entry) {
+      const uint32_t code = entry % kHalfOfCodes;
+      table.levels[entry] = std::bit_cast<float>(std::bit_cast<uint32_t>(kTable.levels[code]) ^ code << (32 - kBits));
     }
     return table;
   }();

@@ -36,13 +36,14 @@ struct FloatProduct {
     }
   }
 
-  // sums[token] += inputs[token][column] * panel[column], one column after another.
+  // sums[token] += inputs[token][column] * panel[column], one column after another. Meanwhile as many bytes
+  // arrive from `ahead`.
   template <int Tokens>
-  WEIR_INLINE static void accumulate(const Stored* panel, const float* const (&inputs)[Tokens], int columns,
-                                     PanelSums<Set, Tokens>& sums) {
+  WEIR_INLINE static void accumulate(const Stored* panel, const Stored* ahead, const float* const (&inputs)[Tokens],
+                                     int columns, PanelSums<Set, Tokens>& sums) {
 #pragma GCC unroll 2
     for (int column = 0; column < columns; ++column, panel += V::kPanelRows) {
-      __builtin_prefetch(panel + kPrefetchBytes / sizeof(Stored));
+      __builtin_prefetch(ahead + column * V::kPanelRows);
       const Floats weights[]{load(panel), load(panel + V::kLanes)};
       sums.for_each([&](int token, int vector) {
         Floats& sum = sums.values[token][vector];
@@ -77,8 +78,8 @@ struct FloatProduct {
     WEIR_UNROLL for (int token = 0; token < Tokens; ++token) inputs[token] = first + token * kSpanColumns;
     PanelSums<Set, Tokens> sums;
     sums.resume(product, span, first_token);
-    accumulate(reinterpret_cast<const Stored*>(product.panel + panel_bytes(span * kSpanColumns)), inputs,
-               span_columns(span, product.columns), sums);
+    const auto* panel = reinterpret_cast<const Stored*>(product.panel + panel_bytes(span * kSpanColumns));
+    accumulate(panel, panel + kPrefetchBytes / sizeof(Stored), inputs, span_columns(span, product.columns), sums);
     sums.suspend(product, span, first_token);
   }
 };

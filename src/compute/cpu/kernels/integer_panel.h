@@ -65,10 +65,7 @@ struct PackedBlock {
           kFormat.exponent_scale ? V::load_bfloats(scales[0] + row) : Set::load_halves(scales[0] + row);
       if constexpr (kFormat.unit != 1) into.block[vector] *= kFormat.unit;
       WEIR_UNROLL for (int group = 0; group < Plan::kBlockGroups; ++group) {
-        if constexpr (Plan::kBlockGroups > 1) {
-          into.groups[group][vector] = group_value(group, vector);
-          if constexpr (Plan::kNarrow) into.groups[group][vector] = Set::double_up(into.groups[group][vector]);
-        }
+        if constexpr (Plan::kBlockGroups > 1) into.groups[group][vector] = group_factor(group, vector);
         if constexpr (kFormat.has_minimum) {
           into.minimums[group][vector] = Set::load_halves(scales[1] + row);
           if constexpr (Plan::kBlockGroups > 1)
@@ -96,6 +93,15 @@ struct PackedBlock {
   WEIR_INLINE Words group_value(int index, int vector) const {
     const Words on_top = unpack<kFormat.group_scale_bits>(0, index / 4, vector) << (24 - index % 4 * 8);
     return reinterpret_cast<Words>(reinterpret_cast<typename Set::Integers>(on_top) >> 24);
+  }
+
+  WEIR_INLINE Words group_factor(int group, int vector) const {
+    if constexpr (Plan::kNarrow) {
+      const Words four = unpack<kFormat.group_scale_bits>(0, group / 4, vector);
+      return Set::template double_up<kFormat.group_scale_bits == 8>(four, group % 4);
+    } else {
+      return group_value(group, vector);
+    }
   }
 
   template <int Bits, int Count>

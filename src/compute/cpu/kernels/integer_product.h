@@ -105,31 +105,31 @@ class IntegerProduct {
   template <int Tokens, typename Source>
   WEIR_INLINE static void add_unit(const Source& block, const Scales& scales, int unit, const Input* inputs,
                                    int input_unit, Words (&totals)[Tokens][V::kPanelVectors]) {
-    using Tile = PanelSums<Set, Tokens>;
     constexpr int kRuns = kUnitValues / Plan::kRun;
+    constexpr int kSteps = kUnitWords / kRuns;
     WEIR_UNROLL for (int run = 0; run < kRuns; ++run) {
-      Words sums[Tokens][V::kPanelVectors]{};
-      if constexpr (Plan::kZero != 0) {
-        Tile::for_each([&](int token, int vector) {
-          sums[token][vector] = V::broadcast_word(inputs[token].starts + input_unit * kRuns + run);
-        });
-      }
-      WEIR_UNROLL for (int step = 0; step < kUnitWords / kRuns; ++step) {
-        const int index = run * kUnitWords / kRuns + step;
+      const int group = unit * (kUnitValues / kFormat.group) + run * Plan::kRun / kFormat.group;
+      Words sums[Tokens][V::kPanelVectors];
+      WEIR_UNROLL for (int step = 0; step < kSteps; ++step) {
+        const int index = run * kSteps + step;
         const Words codes[]{block.codes(unit, index, 0), block.codes(unit, index, 1)};
         WEIR_UNROLL for (int token = 0; token < Tokens; ++token) {
           const int8_t* sixteen = inputs[token].codes + input_unit * kUnitValues + index / 4 * 16;
+          // A sum begins and ends within the steps. Loops of their own make GCC keep all sums in memory.
           WEIR_UNROLL for (int vector = 0; vector < V::kPanelVectors; ++vector) {
-            sums[token][vector] = accumulate(sums[token][vector], codes[vector], sixteen, index % 4);
-            Set::pin(sums[token][vector]);
+            const Words before = step > 0 ? sums[token][vector] : start(inputs[token], input_unit * kRuns + run);
+            Words sum = accumulate(before, codes[vector], sixteen, index % 4);
+            Set::pin(sum);
+            sums[token][vector] = sum;
+            if (step + 1 == kSteps) totals[token][vector] += times_group_scale(sum, scales.groups[group][vector]);
           }
         }
       }
-      const int group = unit * (kUnitValues / kFormat.group) + run * Plan::kRun / kFormat.group;
-      Tile::for_each([&](int token, int vector) {
-        totals[token][vector] += times_group_scale(sums[token][vector], scales.groups[group][vector]);
-      });
     }
+  }
+
+  WEIR_INLINE static Words start(const Input& input, int run) {
+    return Plan::kZero != 0 ? V::broadcast_word(input.starts + run) : Words{};
   }
 
   // Every lane meets the same four inputs: word `word` of sixteen.

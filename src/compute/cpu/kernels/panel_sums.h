@@ -21,6 +21,10 @@ struct PanelSums {
   using V = Vectors<Set>;
   typename Set::Floats values[Tokens][V::kPanelVectors];
 
+  WEIR_INLINE void clear() {
+    for_each([&](int token, int vector) { values[token][vector] = V::all(0); });
+  }
+
   WEIR_INLINE void resume(const PanelProduct& product, int span, int first_token) {
     const float* from = product.sums + first_token * V::kPanelRows;
     for_each([&](int token, int vector) {
