@@ -1,4 +1,5 @@
 // An agent's traffic through the real template, router and engine. A mask dictates the replies, so any model serves.
+#include <malloc.h>
 #include <spdlog/spdlog.h>
 #include <unistd.h>
 
@@ -83,6 +84,8 @@ class Agent {
     for (int turn = 1; turn <= turns; ++turn) {
       const char* kind = turn == 1 ? "first" : "question";
       if (turn == turns / 2 + 1) {
+        stack_.reset();
+        malloc_trim(0);  // a new process would inherit no heap
         stack_.emplace(options_, template_file_);
         kind = "restart";
       } else if (turn == turns * 3 / 4) {
