@@ -14,3 +14,7 @@ target_link_libraries(mask_bench PRIVATE weir_chat weir_engine weir_formats benc
 add_executable(draft_bench drafting.cpp random_head.cpp)
 target_link_libraries(draft_bench PRIVATE weir_engine)
 target_compile_options(draft_bench PRIVATE -O0)
+
+add_executable(depth_bench depth.cpp)
+target_link_libraries(depth_bench PRIVATE weir_models)
+target_compile_options(depth_bench PRIVATE -O0)

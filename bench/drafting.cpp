@@ -17,29 +17,14 @@
 #include "engine/scheduler.h"
 #include "random_head.h"
 #include "text/load_tokenizer.h"
+#include "timing.h"
 
 namespace weir {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 constexpr int kContext = 4096;
 constexpr int kPromptTokens = 512;
 constexpr int kMostRows = 8;
-
-double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
-
-template <typename Work>
-double timed(const Work& work) {
-  const Clock::time_point start = Clock::now();
-  work();
-  return seconds_since(start);
-}
-
-double median(std::vector<double> values) {
-  std::sort(values.begin(), values.end());
-  return (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
-}
 
 // A model without a head, and the same with one.
 struct ModelPair {
