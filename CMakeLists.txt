@@ -11,7 +11,7 @@ include(cmake/targets.cmake)
 add_subdirectory(cmake/xgrammar)
 
 # Each layer uses only those before it.
-set(layers base compute formats text jinja chat state models engine server cli)
+set(layers base compute compute/vulkan formats text jinja chat state models engine server cli)
 foreach(layer IN LISTS layers)
   add_subdirectory(src/${layer})
 endforeach()

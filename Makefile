@@ -1,6 +1,7 @@
 # make run [ARGS='-m MODEL']   installs what is missing, builds build/weir and starts a chat
 # make test                    runs the unit tests and the end-to-end tests
 # make test-clients            runs Claude Code, Codex and lm-eval against the server; downloads some gigabytes
+# make test-vulkan             runs the slow tests of the GPU back end, which `make test` leaves out
 # make test-arm                cross-compiles the kernels for Arm, and tests them under QEMU
 # make lint                    checks format, clang-tidy, ruff and mypy
 # make sanitize                runs the unit tests under ASan and UBSan, and the concurrent ones under TSan
@@ -8,7 +9,7 @@
 #
 # CMAKE_ARGS go to CMake, as in CMAKE_ARGS=-DWEIR_WERROR=ON.
 
-.PHONY: build run test test-clients test-arm lint sanitize format
+.PHONY: build run test test-clients test-vulkan test-arm lint sanitize format
 .NOTPARALLEL:
 
 TOOLS := .venv/bin
@@ -39,6 +40,12 @@ test: .venv/installed
 test-clients: build $(CLIENTS)/installed
 	$(CLIENTS)/bin/hf download HuggingFaceTB/SmolLM2-135M-Instruct --include '*.json' --include '*.safetensors'
 	unshare --map-root-user --net sh -c 'ip link set lo up && $(CLIENTS)/bin/pytest tests/clients'
+
+test-vulkan:
+	scripts/install_packages.sh build test
+	cmake --preset test $(CMAKE_ARGS)
+	cmake --build --preset test --target vulkan_test
+	ctest --test-dir build --label-regex slow --output-on-failure --parallel $$(nproc)
 
 test-arm:
 	scripts/install_packages.sh build test lint arm

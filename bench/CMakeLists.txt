@@ -18,3 +18,7 @@ target_compile_options(draft_bench PRIVATE -O0)
 add_executable(depth_bench depth.cpp)
 target_link_libraries(depth_bench PRIVATE weir_models)
 target_compile_options(depth_bench PRIVATE -O0)
+
+add_executable(gpu_step_bench gpu_step.cpp)
+target_link_libraries(gpu_step_bench PRIVATE weir_models weir_vulkan)
+target_compile_options(gpu_step_bench PRIVATE -O0)

@@ -1,41 +1,16 @@
 // Decoding deep in a context with each cache type, as a ratio to f16 (docs/cache-types.md).
 //
 //   depth_bench MODEL DEPTH
-//
-// The state is zeros: the time of a step does not depend on its values.
 #include <string>
 
 #include "base/error.h"
 #include "base/machine.h"
 #include "compute/cpu/cpu_backend.h"
-#include "formats/checkpoint.h"
-#include "models/model.h"
-#include "state/state_pool.h"
+#include "deep_sequence.h"
 #include "timing.h"
 
 namespace weir {
 namespace {
-
-class DeepSequence {
- public:
-  DeepSequence(const Checkpoint& checkpoint, Backend& backend, CacheType type, int depth)
-      : model_(load_model(checkpoint, backend, {.cache = {.all = {type, type}}})),
-        pool_(backend, model_->state_spec(), model_->state_spec().bytes_for({.context = depth + 1, .chunk = 1})),
-        sequence_(pool_.rebuild(depth, {}, [&](size_t /*part*/, Buffer& buffer) { backend.clear(buffer); })) {}
-
-  // The step is never committed.
-  void decode() {
-    const int32_t token = 1;
-    const Extension extension{&sequence_, {&token, 1}, 1};
-    const Step step = pool_.reserve({&extension, 1});
-    model_->logits(model_->forward(step.batch()));
-  }
-
- private:
-  std::unique_ptr<Model> model_;
-  StatePool pool_;
-  Sequence sequence_;
-};
 
 void bench_depth(const Checkpoint& checkpoint, int depth) {
   constexpr int kRounds = 41;

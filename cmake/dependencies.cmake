@@ -7,6 +7,9 @@ find_package(CLI11 REQUIRED)
 find_package(CURL REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 
+find_program(GLSLC glslc REQUIRED)
+find_file(VOLK_SOURCE volk.c PATH_SUFFIXES include REQUIRED)
+
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)

@@ -18,9 +18,13 @@ for group in "$@"; do
     build)
       wanted+=(ca-certificates cmake g++ make ninja-build pkgconf "$boost" libcli11-dev libedit-dev libfmt-dev libpcre2-dev
         libspdlog-dev libssl-dev libutf8proc-dev libxxhash-dev nlohmann-json3-dev python3-pip
+        glslc libvulkan-dev libvulkan-volk-dev
         "libcurl4-openssl-dev|libcurl4-gnutls-dev")
       ;;
-    test) wanted+=(ccache libbenchmark-dev libgmock-dev libgtest-dev librapidcheck-dev libsimde-dev) ;;
+    test)
+      wanted+=(ccache libbenchmark-dev libgmock-dev libgtest-dev librapidcheck-dev libsimde-dev mesa-vulkan-drivers
+        vulkan-validationlayers)
+      ;;
     python) wanted+=(ca-certificates python3-venv) ;;
     arm) wanted+=(g++-aarch64-linux-gnu googletest qemu-user) ;;
     lint) wanted+=(clang-tidy shellcheck) ;;

@@ -16,6 +16,18 @@ class Error : public std::runtime_error {
       : std::runtime_error(fmt::format(format, std::forward<Arguments>(arguments)...)) {}
 };
 
+// An allocation failed, and nothing has changed.
+class OutOfMemoryError : public Error {
+ public:
+  using Error::Error;
+};
+
+// A GPU has stopped working, and the contents of its memory are gone.
+class DeviceLostError : public Error {
+ public:
+  using Error::Error;
+};
+
 // A model, tokenizer or template cannot be used. The message starts with the file's path.
 class LoadError : public Error {
  public:

@@ -22,15 +22,16 @@ Outcome time_request(const ServedModel& model, int prompt_tokens, int generated_
   }
 }
 
-// `work` and `limit` are in the same unit: for one token, and for one second.
+// `work` and `limit` are in the same unit: for one token, and for one second. A limit of 0 is unknown.
 void print_rate(std::string_view phase, int tokens, std::vector<double> rates, double work, double limit,
                 std::string_view unit) {
   std::sort(rates.begin(), rates.end());
   const double median = (rates[rates.size() / 2] + rates[(rates.size() - 1) / 2]) / 2;
-  write_now(stdout,
-            fmt::format("{:<8}{:>6} tokens {:>9.1f} tokens/s ({:.1f} to {:.1f})  {:.1f} of {:.1f} {}, {:.0f}%\n", phase,
-                        tokens, median, rates.front(), rates.back(), median * work / 1e9, limit / 1e9, unit,
-                        100 * median * work / limit));
+  const double rate = median * work;
+  const std::string share =
+      limit > 0 ? fmt::format("of {:.1f} {}, {:.0f}%", limit / 1e9, unit, 100 * rate / limit) : std::string(unit);
+  write_now(stdout, fmt::format("{:<8}{:>6} tokens {:>9.1f} tokens/s ({:.1f} to {:.1f})  {:.1f} {}\n", phase, tokens,
+                                median, rates.front(), rates.back(), rate / 1e9, share));
 }
 
 }  // namespace
@@ -47,7 +48,7 @@ int bench_command(const BenchOptions& options) {
     throw RequestError("the benchmark needs {} tokens, but the context holds {}", needed, facts.context);
   }
   write_now(stdout, printable(fmt::format("{} on {}\n", model.name, facts.backend)));
-  const CpuLimits limits = measure_cpu_limits(facts.threads);
+  const CpuLimits limits = facts.on_gpu ? CpuLimits{} : measure_cpu_limits(facts.threads);
 
   std::mt19937 random(options.prompt_tokens);
   time_request(model, std::min(options.prompt_tokens, 64), 2, random);  // faults the weights in

@@ -2,8 +2,10 @@
 #include <spdlog/spdlog.h>
 
 #include <CLI/CLI.hpp>
+#include <boost/algorithm/string/case_conv.hpp>
 #include <charconv>
 #include <cmath>
+#include <cstdlib>
 #include <limits>
 #include <map>
 
@@ -79,6 +81,54 @@ void add_cache_type(CLI::App& command, const std::string& flag, Target& target, 
   command.add_option_function<std::string>(flag, take, description)->type_name("TYPE");
 }
 
+// Empty for a user without a home.
+std::filesystem::path pipeline_folder() {
+  for (const auto& [name, below] : {std::pair{"XDG_CACHE_HOME", "weir"}, {"HOME", ".cache/weir"}})
+    if (const char* folder = std::getenv(name); folder != nullptr && *folder == '/')
+      return std::filesystem::path(folder) / below;
+  return {};
+}
+
+// llama.cpp's spellings, none and Vulkan0, work too.
+void parse_device(const std::string& typed, DeviceOptions& device) {
+  const std::string name = boost::to_lower_copy(typed, std::locale::classic());
+  device.index.reset();
+  if (name == "auto" || name == "cpu" || name == "none") {
+    device.kind = name == "auto" ? DeviceKind::automatic : DeviceKind::cpu;
+    return;
+  }
+  device.kind = DeviceKind::vulkan;
+  if (name == "vulkan") return;
+  if (name.starts_with("vulkan")) device.index = parse_number<uint16_t>(name.substr(name[6] == ':' ? 7 : 6));
+  if (!device.index) throw RequestError("--device must be auto, cpu, vulkan or vulkan:N, not \"{}\"", typed);
+}
+
+std::optional<int> parse_gpu_layers(const std::string& text) {
+  if (text == "auto" || text == "-1") return std::nullopt;
+  if (text == "all") return kLargestCount;
+  if (const std::optional<int> count = parse_number<int>(text); count && *count >= 0) return count;
+  throw RequestError("--n-gpu-layers must be a number of layers, all or auto, not \"{}\"", text);
+}
+
+void add_device_flags(CLI::App& command, DeviceOptions& device) {
+  device.pipeline_folder = pipeline_folder();
+  command
+      .add_option_function<std::string>(
+          "--device", [&device](const std::string& name) { parse_device(name, device); },
+          "(-dev) Where it runs; auto takes a real GPU if there is one")
+      ->type_name("auto|cpu|vulkan[:N]");
+  command
+      .add_option_function<std::string>(
+          "--n-gpu-layers,--gpu-layers",
+          [&device](const std::string& text) { device.gpu_layers = parse_gpu_layers(text); },
+          "(-ngl) The last layers that a GPU holds (default: as many as fit)")
+      ->type_name("N|all|auto");
+  command.add_flag_callback(
+      "--cpu-moe", [&device] { device.cpu_expert_layers = kLargestCount; }, "(-cmoe) Keep all experts on the CPU");
+  add_setting(command, "--n-cpu-moe", device.cpu_expert_layers, 0, kLargestCount,
+              "(-ncmoe) Keep the experts of the first N layers on the CPU");
+}
+
 // What it takes to run a model at all.
 void add_loading_flags(CLI::App& command, ModelFlags& flags) {
   EngineOptions& engine = flags.engine;
@@ -98,6 +148,7 @@ void add_loading_flags(CLI::App& command, ModelFlags& flags) {
   command.add_option("--tokenizer", engine.tokenizer, "Use this folder's tokenizer.json")->type_name("FOLDER");
   command.add_option("--chat-template-file", flags.chat_template, "Use this Jinja template")->type_name("FILE");
   add_automatic(command, "-t,--threads", engine.threads, 1024, "Threads (default: the physical cores)");
+  add_device_flags(command, engine.device);
   add_cache_type(command, "--cache-type-k", engine.cache_types.all.keys,
                  fmt::format("(-ctk) How keys are stored: {}", cache_type_names()));
   add_cache_type(command, "--cache-type-v", engine.cache_types.all.values, "(-ctv) How values are stored");
@@ -246,9 +297,10 @@ void add_quality_flags(CLI::App& command, QualityOptions& options) {
 // llama.cpp has short flags of several letters, which CLI11 would read as one letter and its value.
 void expand_short_flags(const CLI::App& command, std::vector<std::string>& arguments) {
   const std::map<std::string, std::string> long_names = {
-      {"-np", "--parallel"},    {"-ub", "--ubatch-size"},    {"-fa", "--flash-attn"},
-      {"-hf", "--model"},       {"-sys", "--system-prompt"}, {"-to", "--timeout"},
-      {"-cram", "--cache-ram"}, {"-ctk", "--cache-type-k"},  {"-ctv", "--cache-type-v"}};
+      {"-np", "--parallel"},       {"-ub", "--ubatch-size"}, {"-fa", "--flash-attn"},    {"-hf", "--model"},
+      {"-sys", "--system-prompt"}, {"-to", "--timeout"},     {"-cram", "--cache-ram"},   {"-ctk", "--cache-type-k"},
+      {"-ctv", "--cache-type-v"},  {"-dev", "--device"},     {"-ngl", "--n-gpu-layers"}, {"-cmoe", "--cpu-moe"},
+      {"-ncmoe", "--n-cpu-moe"}};
   for (size_t index = 1; index < arguments.size(); ++index) {
     std::string& argument = arguments[index];
     if (!argument.starts_with('-')) continue;
@@ -276,10 +328,13 @@ int dispatch_command(std::vector<std::string> arguments) {
   ServeOptions serve_options;
   BenchOptions bench_options;
   QualityOptions quality_options;
+  DevicesOptions devices_options{.pipeline_folder = pipeline_folder()};
   CLI::App* run = program.add_subcommand("run", "Chat in the terminal, or answer one prompt");
   CLI::App* serve = program.add_subcommand("serve", "Serve OpenAI's and Anthropic's HTTP APIs");
   CLI::App* bench = program.add_subcommand("bench", "Measure prefill and decode against this machine's limits");
   CLI::App* quality = program.add_subcommand("quality", "Measure what smaller cache types cost on a text");
+  CLI::App* devices = program.add_subcommand("devices", "List the CPU and the GPUs");
+  devices->add_flag("--check", devices_options.check, "Compare every kernel of each GPU with the CPU");
   add_run_flags(*run, run_options);
   add_serve_flags(*serve, serve_options);
   add_bench_flags(*bench, bench_options);
@@ -292,7 +347,7 @@ int dispatch_command(std::vector<std::string> arguments) {
   } else if (program.get_option_no_throw(first)) {
     arguments = {first};
   } else {
-    throw RequestError("unknown command \"{}\"; the commands are run, serve, bench and quality", first);
+    throw RequestError("unknown command \"{}\"; the commands are run, serve, bench, quality and devices", first);
   }
   try {
     program.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));  // CLI11 reads from the back
@@ -302,6 +357,7 @@ int dispatch_command(std::vector<std::string> arguments) {
   if (run->parsed()) return run_command(run_options);
   if (serve->parsed()) return serve_command(serve_options);
   if (quality->parsed()) return quality_command(quality_options);
+  if (devices->parsed()) return devices_command(devices_options);
   return bench_command(bench_options);
 }
 

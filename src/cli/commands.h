@@ -67,10 +67,16 @@ struct QualityOptions {
   bool json = false;
 };
 
+struct DevicesOptions {
+  bool check = false;
+  std::filesystem::path pipeline_folder;
+};
+
 int run_command(const RunOptions& options);
 int serve_command(const ServeOptions& options);
 int bench_command(const BenchOptions& options);
 int quality_command(const QualityOptions& options);
+int devices_command(const DevicesOptions& options);
 
 // Parses the arguments, and runs the command that they name.
 int dispatch_command(std::vector<std::string> arguments);

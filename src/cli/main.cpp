@@ -1,12 +1,15 @@
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 
+#include <cstdlib>
 #include <exception>
 
 #include "cli/commands.h"
 #include "cli/terminal.h"
 
 int main(int count, char** arguments) {
+  // Mesa's layer for choosing a GPU would connect to the display, and print errors where there is none.
+  setenv("NODEVICE_SELECT", "1", 0);
   try {
     spdlog::set_default_logger(spdlog::stderr_logger_mt("weir"));
     spdlog::set_pattern("%v");

@@ -109,7 +109,8 @@ int quality_command(const QualityOptions& options) {
   const std::vector<TextPiece> pieces =
       cut_into_pieces(opening_tokens(checkpoint, tokenizer, options), tokens, options);
 
-  QualityMeter meter(checkpoint, {engine.weights ? engine.weights : source.weights, engine.threads}, pieces);
+  QualityMeter meter(checkpoint, {engine.weights ? engine.weights : source.weights, engine.threads, engine.device},
+                     pieces);
   report_note(fmt::format("scoring {} of the text's {} tokens: the second half of {} {}",
                           meter.reference().scored_tokens, tokens.size(), pieces.size(),
                           pieces.size() == 1 ? "piece" : "pieces"));

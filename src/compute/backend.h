@@ -2,11 +2,13 @@
 //
 // - A row's result depends on that row and its sequence's state alone, to the last bit: not on the other rows of the
 //   call, their number, or the number of threads.
-// - Operations take effect in the order of the calls. Only read() waits for them.
+// - Operations take effect in the order of the calls. Only wait() and read() wait for them.
 // - A wrong shape throws an Error that names the operation. Tensors of no rows are fine.
+// - After a DeviceLostError, the back end and all that it made can only be dropped.
 // - One thread at a time uses a back end. Its buffers and weights may be dropped on any thread, and may outlive it.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -51,8 +53,10 @@ class Table : public Weights {
 struct MatrixOptions {
   // The data's own type, or q8_0 or q4_0 to quantise floating-point data whose rows are multiples of 32.
   WeightType type;
-  // False keeps no copy: every product reads the data where it lies, more slowly, with the same result.
+  // On the CPU, false keeps no copy: every product reads the data where it lies, more slowly, with the same result.
   bool repack = true;
+  // A GPU leaves such a matrix to the CPU. The matrices of one operation are in one place.
+  bool on_host = false;
 };
 
 enum class Activation { silu, gelu, sigmoid };  // gelu is the tanh approximation
@@ -72,6 +76,8 @@ struct RotaryPairs {
 struct AttentionOptions {
   float scale = 1;
   int window = 0;  // a row sees its last `window` positions, its own included; 0 means all
+
+  int first_seen(int position) const { return window > 0 ? std::max(0, position + 1 - window) : 0; }
 };
 
 // down(activation(gate(x)) * up(x)), once or for each expert.
@@ -122,7 +128,7 @@ class Backend {
   virtual std::unique_ptr<Matrix> load_matrix(const WeightData& data, const MatrixOptions& options) = 0;
   virtual std::unique_ptr<Table> load_table(const WeightData& data) = 0;
 
-  // Memory for state, with unspecified contents. Throws Error when there is none.
+  // Memory for state, with unspecified contents. Throws OutOfMemoryError when there is none.
   virtual std::shared_ptr<Buffer> allocate(size_t bytes) = 0;
   virtual void clear(Buffer& buffer) = 0;
   // The buffers have the same size.
@@ -136,6 +142,8 @@ class Backend {
 
   // -> [values.size() / columns, columns]
   virtual Tensor write(std::span<const float> values, int columns) = 0;
+  // Returns when all operations have run. Until the next one, reading any part of `wanted` then waits no more.
+  virtual void wait(const Tensor& wanted) = 0;
   // `values` has x.rows * x.columns elements.
   virtual void read(const Tensor& x, std::span<float> values) = 0;
 

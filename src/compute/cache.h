@@ -20,6 +20,8 @@ inline constexpr int kLargestHead = 512;
 struct RowPlace {
   int sequence;  // an index into CacheView::tables
   int position;
+
+  bool follows(const RowPlace& other) const { return sequence == other.sequence && position == other.position + 1; }
 };
 
 // One attention layer's share of a page.

@@ -9,6 +9,8 @@
 
 namespace weir {
 
+inline constexpr int kMostTaps = 16;
+
 // One Gated DeltaNet layer's state: the last inputs of its convolution and a matrix per value head, in f32.
 // A sequence starts from all zeros.
 struct RecurrentLayout {

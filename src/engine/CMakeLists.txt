@@ -1,6 +1,6 @@
 weir_layer(engine
-  SOURCES cache_advice.cpp draft_planner.cpp engine.cpp head_drafter.cpp job.cpp logits.cpp memory_plan.cpp
-          ngram_drafter.cpp quality.cpp reuse.cpp sampler.cpp scheduler.cpp shortlist.cpp speculation.cpp
-          state_identity.cpp
+  SOURCES cache_advice.cpp draft_planner.cpp engine.cpp head_drafter.cpp job.cpp load_report.cpp logits.cpp
+          memory_plan.cpp model_loader.cpp ngram_drafter.cpp placement.cpp quality.cpp reuse.cpp sampler.cpp
+          scheduler.cpp shortlist.cpp speculation.cpp state_identity.cpp
   PUBLIC weir_models weir_text
-  PRIVATE spdlog::spdlog)
+  PRIVATE weir_vulkan spdlog::spdlog)

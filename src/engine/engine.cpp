@@ -7,11 +7,12 @@
 #include <utility>
 
 #include "base/machine.h"
-#include "compute/cpu/cpu_backend.h"
 #include "engine/cache_advice.h"
 #include "engine/head_drafter.h"
-#include "engine/memory_plan.h"
+#include "engine/load_report.h"
+#include "engine/model_loader.h"
 #include "engine/ngram_drafter.h"
+#include "engine/revivable.h"
 #include "engine/sampler.h"
 #include "engine/scheduler.h"
 #include "engine/state_identity.h"
@@ -39,6 +40,8 @@ const EngineOptions& checked_options(const EngineOptions& options) {
   require("the disk cache's size (--cache-disk)", options.cache_folder_mebibytes, 1, 1 << 30);
   if (!options.cache_folder.empty() && options.cache_mebibytes == 0)
     throw LoadError("{}: --cache-dir saves what is cached in memory, but --cache-ram is 0", options.model.string());
+  if (options.device.kind == DeviceKind::cpu && (options.device.gpu_layers.value_or(0) > 0))
+    throw LoadError("{}: -ngl asks for a GPU, but --device is cpu", options.model.string());
   require("the draft's length (--draft-length)", options.draft_length, 0, kLongestDraft);
   if (!options.draft_head.empty() && draft_type_of(options) != DraftType::mtp)
     throw LoadError("{}: --mtp-head is only used by --spec-type mtp", options.draft_head.string());
@@ -82,107 +85,105 @@ std::vector<Token> suppressed_tokens(const Metadata& metadata, int vocabulary) {
   return tokens;
 }
 
-void log_loaded(const EngineFacts& facts, const MemoryNeeds& needs, const MemoryPlan& plan, size_t available) {
-  spdlog::info("loaded {} ({}) on {}", needs.source, facts.architecture, facts.backend);
-  if (!plan.repack) {
-    spdlog::warn("the weights ({}) are too large to repack in {} of memory, and run from the mapped file, more slowly",
-                 format_memory(needs.weight_bytes), format_memory(available));
-  }
-  const char* reason = needs.workload.context != 0              ? ""
-                       : facts.context == facts.trained_context ? " (the model's trained length)"
-                                                                : " (the most that fits in memory)";
-  spdlog::info("context: {} tokens{}, shared by up to {} requests at once", plan.workload.context, reason,
-               plan.workload.sequences);
-  if (facts.context < plan.workload.context) {
-    spdlog::info("one request may use {} tokens, the model's trained length", facts.context);
-  }
-  spdlog::info("memory: {} of weights, up to {} of state and {} for work, with {} available",
-               format_memory(needs.weight_bytes), format_memory(plan.state_bytes), format_memory(needs.working_bytes),
-               format_memory(available));
-  spdlog::info("cache: up to {} of snapshots{}", format_memory(plan.cache_bytes),
-               plan.spare_bytes == plan.cache_bytes ? ""
-                                                    : fmt::format(", of which {} is state that no request is using",
-                                                                  format_memory(plan.cache_bytes - plan.spare_bytes)));
-}
-
 }  // namespace
 
-struct Engine::Parts {
-  explicit Parts(const EngineOptions& options);
-
-  Checkpoint checkpoint;
-  Tokenizer tokenizer;
-  EngineFacts facts;
-  Sampling sampling_defaults;
-  std::unique_ptr<Backend> backend;
-  std::unique_ptr<Model> model;
+// All that lives on the device.
+struct Runtime {
+  PlacedModel placed;
   std::unique_ptr<Drafter> drafter;  // may be null
   std::unique_ptr<Scheduler> scheduler;
 };
 
-Engine::Parts::Parts(const EngineOptions& options)
-    : checkpoint(read_checkpoint(options.model)), tokenizer(load_tokenizer(checkpoint, options.tokenizer)) {
+struct Engine::Parts {
+  explicit Parts(EngineOptions chosen);
+
+  LoadOptions load_options() const;
+  std::unique_ptr<Runtime> start(PlacedModel placed);
+
+  // Once the model is loaded, they name the device and the context that it got, for any later load.
+  EngineOptions options;
+  Checkpoint checkpoint;
+  Tokenizer tokenizer;
+  std::optional<Checkpoint> head;
+  EngineFacts facts;
+  Sampling sampling_defaults;
+  Revivable<Runtime> runtime;
+};
+
+Engine::Parts::Parts(EngineOptions chosen)
+    : options(std::move(chosen)),
+      checkpoint(read_checkpoint(options.model)),
+      tokenizer(load_tokenizer(checkpoint, options.tokenizer)) {
   // These take tens of megabytes, and the tokenizer has what it needs of them.
   for (const char* list : {"tokens", "merges", "scores", "token_type"}) {
     checkpoint.metadata.erase(fmt::format("tokenizer.ggml.{}", list));
   }
-  const int threads = options.threads > 0 ? options.threads : usable_cores();
-  backend = make_cpu_backend(threads);
-
-  // Binding the weights where they lie costs next to nothing, checks them, and tells what they will need.
-  const std::optional<Checkpoint> head = read_draft_head(options);
-  ModelOptions model_options{.repack = false, .cache = options.cache_types, .draft_head = head ? &*head : nullptr};
-  model = load_model(checkpoint, *backend, model_options);
-  const ModelFacts shape = model->facts();
+  if (options.threads == 0) options.threads = usable_cores();
+  head = read_draft_head(options);
+  ModelLoader loader(checkpoint, load_options());
+  const ModelFacts shape = loader.facts();
   if (tokenizer.size() > shape.vocabulary) {
     throw LoadError("{}: the tokenizer has {} tokens, but the model only {}", checkpoint.source(), tokenizer.size(),
                     shape.vocabulary);
   }
   sampling_defaults = default_sampling(checkpoint.metadata, shape);
-  MemoryNeeds needs =
-      memory_needs(checkpoint, shape, options.weights,
-                   {.context = options.context, .sequences = options.parallel, .chunk = options.chunk}, kLogitRows);
-  needs.cache_mebibytes = options.cache_mebibytes;
-  if (draft_type_of(options) != DraftType::none)
-    needs.working_bytes += drafting_bytes(model->state_spec(), needs.workload);
-  const size_t available = available_memory();
-  const MemoryPlan plan = plan_memory(needs, model->state_spec(), available);
-  if (plan.repack) {
-    model.reset();
-    model_options.weights = options.weights;
-    model_options.repack = true;
-    model = load_model(checkpoint, *backend, model_options);
-  }
-  drafter = make_drafter(draft_type_of(options), *backend, *model, tokenizer);
 
+  PlacedModel placed = std::move(loader).load();
   facts = {.architecture = checkpoint.architecture(),
-           .backend = backend->description(),
+           .backend = placed.backend->description(),
+           .on_gpu = placed.gpu.has_value(),
            .vocabulary = shape.vocabulary,
-           .context = std::min(plan.workload.context, shape.trained_context),
+           .context = std::min(placed.plan.workload.context, shape.trained_context),
            .trained_context = shape.trained_context,
-           .threads = threads,
-           .bytes_per_decoded_token = model->facts().bytes_per_decoded_token,
-           .multiply_adds_per_prompt_token = model->facts().multiply_adds_per_prompt_token};
+           .threads = options.threads,
+           .bytes_per_decoded_token = shape.bytes_per_decoded_token,
+           .multiply_adds_per_prompt_token = shape.multiply_adds_per_prompt_token};
+  options.context = placed.plan.workload.context;
+  options.device.pin_to(placed.gpu);
+
+  std::unique_ptr<Runtime> first = start(std::move(placed));
+  log_loaded(facts, first->placed);
+  if (head) spdlog::info("drafting with the head in {} ({})", head->source(), format_memory(shape.head_bytes));
+  log_cache_types(options.cache_types, first->placed.model->state_spec());
+  runtime.start(std::move(first), [this] { return start(ModelLoader(checkpoint, load_options()).load()); });
+}
+
+LoadOptions Engine::Parts::load_options() const {
+  return {.model = {.weights = options.weights, .cache = options.cache_types, .draft_head = head ? &*head : nullptr},
+          .device = options.device,
+          .threads = options.threads,
+          .workload = {.context = options.context, .sequences = options.parallel, .chunk = options.chunk},
+          .cache_mebibytes = options.cache_mebibytes,
+          .logit_rows = kLogitRows,
+          .drafts = draft_type_of(options) != DraftType::none};
+}
+
+std::unique_ptr<Runtime> Engine::Parts::start(PlacedModel placed) {
+  auto started = std::make_unique<Runtime>(Runtime{std::move(placed)});
+  Backend& backend = *started->placed.backend;
+  const Model& model = *started->placed.model;
+  const MemoryPlan& plan = started->placed.plan;
+  started->drafter = make_drafter(draft_type_of(options), backend, model, tokenizer);
+
   CacheOptions cache{.memory_bytes = plan.cache_bytes};
   if (!options.cache_folder.empty()) {
     cache.disk = DiskOptions{.folder = options.cache_folder,
                              .limit_bytes = static_cast<size_t>(options.cache_folder_mebibytes) << 20,
-                             .identity = state_identity(checkpoint, model_options.draft_head, *model, *backend)};
+                             .identity = state_identity(checkpoint, head ? &*head : nullptr, model, backend)};
   }
-  scheduler = std::make_unique<Scheduler>(
-      *backend, *model,
+  started->scheduler = std::make_unique<Scheduler>(
+      backend, model,
       SchedulerOptions{.workload = plan.workload,
                        .request_context = facts.context,
                        .queue = options.queue,
                        .stop_tokens = {tokenizer.stop_tokens().begin(), tokenizer.stop_tokens().end()},
-                       .suppressed_tokens = suppressed_tokens(checkpoint.metadata, shape.vocabulary),
+                       .suppressed_tokens = suppressed_tokens(checkpoint.metadata, facts.vocabulary),
                        .cache = cache,
                        .spare_bytes = plan.spare_bytes,
                        .log_misses = options.log_cache_misses,
-                       .speculation = {drafter.get(), options.draft_length}});
-  log_loaded(facts, needs, plan, available);
-  if (head) spdlog::info("drafting with the head in {} ({})", head->source(), format_memory(model->facts().head_bytes));
-  log_cache_types(options.cache_types, model->state_spec());
+                       .speculation = {started->drafter.get(), options.draft_length},
+                       .on_device_lost = [this](const DeviceLostError& error) { runtime.lose(error.what()); }});
+  return started;
 }
 
 Engine::Engine(const EngineOptions& options) : parts_(std::make_unique<Parts>(checked_options(options))) {}
@@ -192,13 +193,26 @@ const Checkpoint& Engine::checkpoint() const { return parts_->checkpoint; }
 const Tokenizer& Engine::tokenizer() const { return parts_->tokenizer; }
 const EngineFacts& Engine::facts() const { return parts_->facts; }
 const Sampling& Engine::sampling_defaults() const { return parts_->sampling_defaults; }
-void Engine::validate(const Request& request) const { parts_->scheduler->validate(request); }
 
-Ticket Engine::submit(Request request, Listener listener) {
-  return parts_->scheduler->submit(std::move(request), std::move(listener));
+void Engine::check_health() const {
+  parts_->runtime.use([](const Runtime& /*running*/) {});
 }
 
-void Engine::replay(Replay replay) { parts_->scheduler->replay(std::move(replay)); }
-void Engine::wait_until_idle() { parts_->scheduler->wait_until_idle(); }
+void Engine::validate(const Request& request) const {
+  parts_->runtime.use([&](const Runtime& running) { running.scheduler->validate(request); });
+}
+
+Ticket Engine::submit(Request request, Listener listener) {
+  return parts_->runtime.use(
+      [&](const Runtime& running) { return running.scheduler->submit(std::move(request), std::move(listener)); });
+}
+
+void Engine::replay(Replay replay) {
+  parts_->runtime.use([&](const Runtime& running) { running.scheduler->replay(std::move(replay)); });
+}
+
+void Engine::wait_until_idle() {
+  parts_->runtime.use([](const Runtime& running) { running.scheduler->wait_until_idle(); });
+}
 
 }  // namespace weir

@@ -10,6 +10,7 @@
 
 #include "compute/cache_types.h"
 #include "compute/weights.h"
+#include "engine/placement.h"
 #include "engine/request.h"
 #include "text/tokenizer.h"
 
@@ -28,6 +29,7 @@ struct EngineOptions {
   int parallel = 4;                   // requests that run at once
   int chunk = 512;                    // the most tokens in one step
   int queue = 1024;                   // requests that may wait besides
+  DeviceOptions device;
   CacheChoice cache_types;
   // For snapshots in memory: 0 keeps none, -1 takes all that fits, and the default fits the machine.
   std::optional<int> cache_mebibytes;
@@ -42,8 +44,9 @@ struct EngineOptions {
 struct EngineFacts {
   std::string architecture;  // as the checkpoint names it
   std::string backend;       // for people
-  int vocabulary = 0;        // rows of logits, which may exceed the tokenizer's size
-  int context = 0;           // the most tokens of one request, prompt and reply together
+  bool on_gpu = false;
+  int vocabulary = 0;  // rows of logits, which may exceed the tokenizer's size
+  int context = 0;     // the most tokens of one request, prompt and reply together
   int trained_context = 0;
   int threads = 0;
   size_t bytes_per_decoded_token = 0;  // these two as in ModelFacts
@@ -67,10 +70,14 @@ class Engine {
   // The checkpoint's temperature, top-k, top-p and min-p, or else its family's. Never a penalty.
   const Sampling& sampling_defaults() const;
 
+  // Throws UnavailableError from the loss of a GPU, which fails all requests, until the model is loaded again.
+  void check_health() const;
+
   // Throws what submit() would for this request, short of a full queue.
   void validate(const Request& request) const;
 
-  // Throws ContextExceededError, QueueFullError, or RequestError for a bad value; the listener is then never called.
+  // Throws ContextExceededError, QueueFullError, UnavailableError, or RequestError for a bad value; the listener is
+  // then never called.
   Ticket submit(Request request, Listener listener);
 
   // A request pre-empts it within one short step, and keeps what it has done. Throws as validate() does.

@@ -19,6 +19,10 @@ size_t state_bytes_at(const StateSpec& spec, Workload workload, int context) {
   return spec.bytes_for(workload);
 }
 
+int wanted_context(const MemoryNeeds& needs) {
+  return needs.workload.context == 0 ? std::min(kUsefulContext, needs.trained_context) : needs.workload.context;
+}
+
 // In [least, most]; `least` is taken to fit.
 int largest_context(const StateSpec& spec, const Workload& workload, int least, int most, size_t room) {
   while (least < most) {
@@ -48,21 +52,18 @@ void plan_cache(const MemoryNeeds& needs, size_t room, MemoryPlan& plan) {
 
 }  // namespace
 
-MemoryNeeds memory_needs(const Checkpoint& checkpoint, const ModelFacts& model, std::optional<WeightType> weights,
-                         const Workload& workload, int logit_rows) {
+MemoryNeeds memory_needs(const Checkpoint& checkpoint, const ModelFacts& model, const Workload& workload,
+                         int logit_rows) {
   MemoryNeeds needs{.source = checkpoint.source(),
-                    .weight_bytes = model.weight_bytes,
+                    .weight_bytes = model.weight_bytes + model.head_bytes,
                     .trained_context = model.trained_context,
                     .workload = workload};
   needs.working_bytes = model.activation_bytes_per_row * workload.chunk + sizeof(float) * logit_rows * model.vocabulary;
-  if (weights) {
-    constexpr int kWholeBlocks = 256;
-    const WeightType stored = checkpoint.tensor("token_embd.weight").type;
-    needs.weight_bytes = model.weight_bytes / row_bytes(stored, kWholeBlocks) * row_bytes(*weights, kWholeBlocks);
-    needs.can_stay_mapped = false;
-  }
-  needs.weight_bytes += model.head_bytes;
   return needs;
+}
+
+size_t wanted_state_bytes(const MemoryNeeds& needs, const StateSpec& spec) {
+  return state_bytes_at(spec, needs.workload, wanted_context(needs));
 }
 
 size_t drafting_bytes(const StateSpec& spec, const Workload& workload) {
@@ -71,11 +72,10 @@ size_t drafting_bytes(const StateSpec& spec, const Workload& workload) {
 }
 
 MemoryPlan plan_memory(const MemoryNeeds& needs, const StateSpec& spec, size_t available_bytes) {
-  // The rest is left to mapped embedding tables, requests in flight and other programs.
-  const size_t budget = available_bytes - available_bytes / 10;
+  const size_t budget = usable_bytes(available_bytes);
   const bool automatic = needs.workload.context == 0;
-  const int wanted = automatic ? std::min(kUsefulContext, needs.trained_context) : needs.workload.context;
-  const size_t wanted_bytes = state_bytes_at(spec, needs.workload, wanted);
+  const int wanted = wanted_context(needs);
+  const size_t wanted_bytes = wanted_state_bytes(needs, spec);
 
   MemoryPlan plan{.workload = needs.workload};
   plan.repack = !needs.can_stay_mapped || needs.weight_bytes + needs.working_bytes + wanted_bytes <= budget;
@@ -84,9 +84,8 @@ MemoryPlan plan_memory(const MemoryNeeds& needs, const StateSpec& spec, size_t a
   const int least = automatic ? std::min(kPageTokens, wanted) : wanted;
   const size_t least_bytes = fixed_bytes + state_bytes_at(spec, needs.workload, least);
   if (least_bytes > budget) {
-    throw LoadError("{}: a context of {} tokens needs {} of memory, but only {} can be used; lower -c, -np or -ub{}",
-                    needs.source, least, format_memory(least_bytes), format_memory(budget),
-                    needs.can_stay_mapped ? "" : ", or take a GGUF file, which can run from disk");
+    throw LoadError("{}: a context of {} tokens needs {} of memory, but only {} can be used; {}", needs.source, least,
+                    format_memory(least_bytes), format_memory(budget), needs.advice);
   }
 
   if (automatic) {

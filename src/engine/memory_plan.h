@@ -12,17 +12,22 @@ namespace weir {
 struct MemoryNeeds {
   std::string source;  // the path that errors start with
   size_t weight_bytes = 0;
-  bool can_stay_mapped = true;  // false for weights that are quantised at load
+  bool can_stay_mapped = true;  // false for weights that are quantised at load, or go to a GPU
   size_t working_bytes = 0;     // activations and logits
   int trained_context = 0;
-  Workload workload;                   // a context of 0 asks for the largest that fits
-  std::optional<int> cache_mebibytes;  // as in EngineOptions
+  Workload workload;                            // a context of 0 asks for the largest that fits
+  std::optional<int> cache_mebibytes;           // as in EngineOptions
+  std::string advice = "lower -c, -np or -ub";  // if it cannot fit
 };
 
-// `model` has the facts of the weights as they are stored, and `weights` is any type that they are quantised to at
-// load.
-MemoryNeeds memory_needs(const Checkpoint& checkpoint, const ModelFacts& model, std::optional<WeightType> weights,
-                         const Workload& workload, int logit_rows);
+MemoryNeeds memory_needs(const Checkpoint& checkpoint, const ModelFacts& model, const Workload& workload,
+                         int logit_rows);
+
+// The rest is left to mapped embedding tables, requests in flight and other programs.
+constexpr size_t usable_bytes(size_t available_bytes) { return available_bytes - available_bytes / 10; }
+
+// The state that weights must leave room for: that of the context, or of a useful one where none is named.
+size_t wanted_state_bytes(const MemoryNeeds& needs, const StateSpec& spec);
 
 // The working memory that drafts add.
 size_t drafting_bytes(const StateSpec& spec, const Workload& workload);

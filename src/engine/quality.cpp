@@ -8,8 +8,7 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/machine.h"
-#include "compute/cpu/cpu_backend.h"
-#include "engine/memory_plan.h"
+#include "engine/model_loader.h"
 #include "formats/checkpoint.h"
 #include "models/model.h"
 #include "state/state_pool.h"
@@ -82,30 +81,32 @@ CacheQuality QualityTally::result() const {
           .top_agreement = agreements_ / count};
 }
 
-QualityMeter::QualityMeter(const Checkpoint& checkpoint, const QualitySettings& settings, std::vector<TextPiece> pieces)
-    : checkpoint_(checkpoint), settings_(settings), pieces_(std::move(pieces)) {
+QualityMeter::QualityMeter(const Checkpoint& checkpoint, QualitySettings settings, std::vector<TextPiece> pieces)
+    : checkpoint_(checkpoint), settings_(std::move(settings)), pieces_(std::move(pieces)) {
   reference_ = measure({});
 }
 
 CacheQuality QualityMeter::measure(const CacheChoice& choice) {
-  const std::unique_ptr<Backend> backend = make_cpu_backend(settings_.threads > 0 ? settings_.threads : usable_cores());
-  std::unique_ptr<Model> model = load_model(checkpoint_, *backend, {.repack = false, .cache = choice});
-  const ModelFacts facts = model->facts();
   int longest = 0;
+  for (const TextPiece& piece : pieces_) longest = std::max(longest, static_cast<int>(piece.tokens.size()));
+  ModelLoader loader(checkpoint_, {.model = {.weights = settings_.weights, .cache = choice},
+                                   .device = settings_.device,
+                                   .threads = settings_.threads > 0 ? settings_.threads : usable_cores(),
+                                   .workload = {.context = longest, .chunk = kQualityChunk},
+                                   .logit_rows = 2 * kQualityChunk});
+  const ModelFacts facts = loader.facts();
   for (const TextPiece& piece : pieces_) {
-    longest = std::max(longest, static_cast<int>(piece.tokens.size()));
     if (*std::max_element(piece.tokens.begin(), piece.tokens.end()) >= facts.vocabulary)
       throw LoadError("{}: the tokenizer has more tokens than the model's {}", checkpoint_.source(), facts.vocabulary);
   }
   if (longest > facts.trained_context)
     throw RequestError("a piece has {} tokens, but the model was trained on {}; lower -c", longest,
                        facts.trained_context);
-  const MemoryNeeds needs = memory_needs(checkpoint_, facts, settings_.weights,
-                                         {.context = longest, .chunk = kQualityChunk}, 2 * kQualityChunk);
-  if (plan_memory(needs, model->state_spec(), available_memory()).repack) {
-    model.reset();
-    model = load_model(checkpoint_, *backend, {.weights = settings_.weights, .cache = choice});
-  }
+  const PlacedModel placed = std::move(loader).load();
+  Backend* const backend = placed.backend.get();
+  const Model* const model = placed.model.get();
+  // Every run is on the device of the first.
+  settings_.device.pin_to(placed.gpu);
 
   QualityTally tally;
   size_t step = 0;

@@ -8,6 +8,7 @@
 
 #include "compute/cache_types.h"
 #include "compute/weights.h"
+#include "engine/placement.h"
 #include "text/token.h"
 
 namespace weir {
@@ -45,15 +46,16 @@ class QualityTally {
 };
 
 struct QualitySettings {
-  std::optional<WeightType> weights;  // these two as in EngineOptions
+  std::optional<WeightType> weights;  // these as in EngineOptions
   int threads = 0;
+  DeviceOptions device;
 };
 
 // Holds one copy of the weights at a time, and a hidden row for each scored token.
 class QualityMeter {
  public:
   // Runs the pieces with an f16 cache. The checkpoint must outlive the meter. Throws LoadError or RequestError.
-  QualityMeter(const Checkpoint& checkpoint, const QualitySettings& settings, std::vector<TextPiece> pieces);
+  QualityMeter(const Checkpoint& checkpoint, QualitySettings settings, std::vector<TextPiece> pieces);
 
   const CacheQuality& reference() const { return reference_; }
   CacheQuality measure(const CacheChoice& choice);

@@ -130,6 +130,12 @@ class ContextExceededError : public RequestError {
   int context_tokens;
 };
 
+// The model is being reloaded, or the engine is stopping.
+class UnavailableError : public RequestError {
+ public:
+  using RequestError::RequestError;
+};
+
 class QueueFullError : public RequestError {
  public:
   using RequestError::RequestError;

@@ -66,7 +66,7 @@ Ticket Scheduler::submit(Request request, Listener listener) {
   Ticket ticket = jobs.emplace_back(std::move(request), std::move(listener), options_.stop_tokens).ticket();
 
   const std::lock_guard lock(mutex_);
-  if (stopping_) throw Error("the engine is shutting down");
+  if (stopping_) throw UnavailableError("the engine is shutting down");
   if (unfinished_ - options_.workload.sequences >= options_.queue) {
     throw QueueFullError("the queue is full: {} requests are running or waiting", unfinished_);
   }
@@ -93,7 +93,9 @@ void Scheduler::wait_until_idle() {
 void Scheduler::run() {
   while (collect_submissions()) {
     retire(waiting_, false);
-    if (running_.empty() && waiting_.empty()) {
+    if (device_loss_) {
+      fail_everything();
+    } else if (running_.empty() && waiting_.empty()) {
       step_replay();
     } else {
       pause_replay();
@@ -102,8 +104,9 @@ void Scheduler::run() {
       step();
       retire(running_, false);
     }
-    cache_.save_next();
+    if (!device_loss_) cache_.save_next();
   }
+  if (device_loss_) return fail_everything();
   pause_replay();
   retire(running_, true);
   retire(waiting_, true);
@@ -174,6 +177,7 @@ void Scheduler::admit() {
     try {
       if (!job.is_over() && !job.has_state() && !follows_another(job)) resume(job);
     } catch (...) {
+      react_to_failure();
       job.fail(std::current_exception());
     }
   }
@@ -268,6 +272,7 @@ void Scheduler::step() {
     Step reserved = reserve(extensions);
     speculation_.propose(jobs, reserved);
     const auto sampling = deliver_logits(model_.forward(reserved.batch()), owners);
+    backend_.wait({});
     speculation_.settle(jobs, reserved, pool_, sampling);
     std::vector<Sequence> forks = reserved.commit();
     auto fork = forks.begin();
@@ -276,6 +281,7 @@ void Scheduler::step() {
         cache_.keep(jobs[index]->tokens(), std::move(*fork++), jobs[index]->snapshots.at(length));
     }
   } catch (...) {
+    react_to_failure();
     for (Job* job : jobs) job->fail(std::current_exception());
   }
 }
@@ -289,6 +295,7 @@ std::chrono::duration<double> Scheduler::deliver_logits(const Tensor& hidden, co
     if (std::none_of(slice_owners.begin(), slice_owners.end(), [](const Job* job) { return job->wants_logits(); }))
       continue;
     const Tensor slice = model_.logits(hidden.slice_rows(first, count));
+    backend_.wait(slice);
     for (int row = 0; row < count; ++row) {
       Job& job = *slice_owners[row];
       if (!job.wants_logits()) continue;
@@ -313,15 +320,41 @@ void Scheduler::step_replay() {
       Extension extension{&*replayed_, tokens.subspan(first, count)};
       Step reserved = reserve({&extension, 1});
       model_.forward(reserved.batch());
+      backend_.wait({});
       reserved.commit();
     }
     if (replayed_->length() < std::ssize(tokens)) return;
     cache_.keep(tokens, std::move(*replayed_), SnapshotRole::boundary);
   } catch (const std::exception& error) {
     spdlog::warn("could not prepare the next turn: {}", error.what());
+    react_to_failure();
   }
   replayed_.reset();
   replays_.pop_back();
+}
+
+void Scheduler::react_to_failure() {
+  try {
+    throw;
+  } catch (const DeviceLostError& error) {
+    if (std::exchange(device_loss_, std::current_exception())) return;
+    spdlog::error("{}", error.what());
+    if (options_.on_device_lost) options_.on_device_lost(error);
+  } catch (const OutOfMemoryError& error) {
+    spdlog::warn("{}; dropping the cached snapshots", error.what());
+    cache_.make_room([] { return false; });
+    pool_.release_idle();
+  } catch (...) {  // NOLINT(bugprone-empty-catch): the caller reports every failure
+  }
+}
+
+void Scheduler::fail_everything() {
+  replayed_.reset();
+  replays_.clear();
+  for (Jobs* jobs : {&running_, &waiting_}) {
+    for (Job& job : *jobs) job.fail(device_loss_);
+    retire(*jobs, true);
+  }
 }
 
 void Scheduler::pause_replay() {

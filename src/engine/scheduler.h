@@ -8,11 +8,14 @@
 //   decodes.
 // - Drafts take what is left of a step's rows and of the pool's tokens, so they never make a step fail or a job wait.
 // - A job gets its state in resume() and gives it to the cache in release(), and nowhere else.
+// - A step that runs out of memory fails its jobs, and frees the snapshots. A lost device fails every job for good.
 // - Replays run only while there is no job, in short steps.
 #pragma once
 
 #include <condition_variable>
 #include <deque>
+#include <exception>
+#include <functional>
 #include <list>
 #include <mutex>
 #include <optional>
@@ -46,6 +49,8 @@ struct SchedulerOptions {
   size_t spare_bytes = 0;  // of the pool, beyond what the workload needs
   bool log_misses = false;
   SpeculationOptions speculation;
+  // Called once, on the scheduler's thread, before the jobs fail.
+  std::function<void(const DeviceLostError&)> on_device_lost;
 };
 
 // The public methods are Engine's.
@@ -84,6 +89,9 @@ class Scheduler {
   void step_replay();
   // Hands what the newest replay has computed to the cache.
   void pause_replay();
+  // Call it in a handler, once the failed step is gone.
+  void react_to_failure();
+  void fail_everything();
 
   Backend& backend_;
   const Model& model_;
@@ -108,6 +116,7 @@ class Scheduler {
   Jobs waiting_;
   std::deque<std::vector<Token>> replays_;  // the newest, which runs first, is the last
   std::optional<Sequence> replayed_;        // of the newest, while it runs
+  std::exception_ptr device_loss_;
 
   std::thread thread_;
 };

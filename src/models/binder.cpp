@@ -1,6 +1,7 @@
 #include "models/binder.h"
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <cstring>
 
@@ -22,6 +23,13 @@ void check_conversion(const Checkpoint& checkpoint, WeightType type) {
                       describe(data.type).name);
     }
   }
+}
+
+// Of a tensor's name.
+int layer_of(std::string_view name) {
+  int layer = kOutputLayer;
+  if (name.starts_with("blk.")) std::from_chars(name.data() + 4, name.data() + name.size(), layer);
+  return layer;
 }
 
 }  // namespace
@@ -142,14 +150,16 @@ WeightType Binder::type_for(const WeightData& data) const {
 
 std::unique_ptr<Matrix> Binder::load(const std::string& name, const WeightData& data, WeightType type, int used) {
   const size_t matrix_bytes = data.rows * repacked_row_bytes(type, data.columns);
-  facts_.weight_bytes += data.matrices.size() * matrix_bytes;
+  const MatrixFacts& matrix = facts_.matrices.emplace_back(
+      MatrixFacts{layer_of(name), name.ends_with("_exps.weight"), type, data.matrices.size() * matrix_bytes});
+  facts_.weight_bytes += matrix.bytes;
   facts_.bytes_per_decoded_token += used * matrix_bytes;
   if (all_rows_) facts_.multiply_adds_per_prompt_token += int64_t{used} * data.rows * data.columns;
   // Logits are made outside forward(), a few rows at a time.
   const int outputs = name == "output.weight" || name == "token_embd.weight" ? 0 : data.rows;
   widest_row_ = std::max(widest_row_, static_cast<size_t>(used) * std::max(outputs, data.columns));
   try {
-    return backend_.load_matrix(data, {.type = type, .repack = options_.repack});
+    return backend_.load_matrix(data, {type, options_.repack, options_.placement.is_on_host(matrix)});
   } catch (const Error& error) {
     refuse(name, fmt::format("cannot be loaded: {}", error.what()));
   }

@@ -67,11 +67,18 @@ class Decoder final : public Model {
     if (std::any_of(head.tensors.begin(), head.tensors.end(), is_converted)) options.weights.reset();
     const Settings& settings = model.settings();
     const int layers = settings.integer("block_count") - settings.count("nextn_predict_layers", kMostLayers);
+    // Its own layers count from 0, but it goes where the output does.
+    for (int* count : {&options.placement.host_layers, &options.placement.host_expert_layers})
+      if (*count <= kOutputLayer) *count = 0;
     Binder binder(head, backend_, options, facts_.vocabulary);
     head_ = family_.bind_head(binder, {backend_, state_, *embedding_, family_.embedding_scale, *output_, layers});
 
     const ModelFacts own = binder.finish();
     facts_.head_bytes = own.weight_bytes;
+    for (MatrixFacts matrix : own.matrices) {
+      matrix.layer = kOutputLayer;
+      facts_.matrices.push_back(matrix);
+    }
     facts_.multiply_adds_per_prompt_token += own.multiply_adds_per_prompt_token;
     facts_.activation_bytes_per_row = std::max(facts_.activation_bytes_per_row, own.activation_bytes_per_row);
   }

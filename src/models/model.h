@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "compute/backend.h"
 #include "models/draft_head.h"
@@ -23,6 +24,27 @@ struct FamilySampling {
   int top_k = 0;  // 0 for no limit
 };
 
+// Stands for all that lies outside the model's layers: the output, projections of embeddings, and a draft head.
+inline constexpr int kOutputLayer = 1 << 20;
+
+struct MatrixFacts {
+  int layer = kOutputLayer;
+  bool is_expert = false;
+  WeightType type = WeightType::f32;  // that it runs in
+  size_t bytes = 0;
+};
+
+// The matrices that a GPU leaves to the CPU: all of the first layers, and the experts of the first layers.
+struct Placement {
+  int host_layers = 0;
+  int host_expert_layers = 0;
+
+  bool is_on_host(const MatrixFacts& matrix) const {
+    return matrix.layer < host_layers || (matrix.is_expert && matrix.layer < host_expert_layers);
+  }
+  bool operator==(const Placement&) const = default;
+};
+
 struct ModelFacts {
   std::string family;  // "gemma4", "qwen35" (with experts too) or "llama"
   int vocabulary = 0;  // logits in a row; the tokenizer may know fewer tokens
@@ -31,7 +53,8 @@ struct ModelFacts {
 
   // Of all matrices, in the types that they run in. Embedding tables stay mapped and do not count.
   size_t weight_bytes = 0;
-  size_t head_bytes = 0;  // the same for a draft head
+  size_t head_bytes = 0;              // the same for a draft head
+  std::vector<MatrixFacts> matrices;  // of both
   // The matrices that one decoded token reads, the output projection included.
   size_t bytes_per_decoded_token = 0;
   // In matrix products, for a token whose output is not wanted.
@@ -64,6 +87,7 @@ struct ModelOptions {
   std::optional<WeightType> weights;
   bool repack = true;  // see MatrixOptions
   CacheChoice cache;
+  Placement placement;
   // A CheckpointPart::draft_head to load too, or null. `weights` leaves one that is already quantised as it is.
   const Checkpoint* draft_head = nullptr;
 };

@@ -14,8 +14,6 @@
 namespace weir {
 namespace {
 
-constexpr int kMostTaps = 16;
-
 RecurrentLayout read_recurrent_layout(const Settings& settings) {
   const int value_heads = settings.integer("ssm.time_step_rank", {1, kMostHeads});
   const int key_heads = settings.integer("ssm.group_count", {1, kMostHeads});

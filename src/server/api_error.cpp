@@ -28,6 +28,9 @@ ApiError ApiError::from(const std::exception& failure) {
   if (const auto* error = dynamic_cast<const ApiError*>(&failure)) return *error;
   if (dynamic_cast<const ContextExceededError*>(&failure)) return {400, failure.what(), "context_length_exceeded"};
   if (dynamic_cast<const QueueFullError*>(&failure)) return {429, failure.what(), "queue_full"};
+  if (dynamic_cast<const UnavailableError*>(&failure)) return {503, failure.what(), "unavailable"};
+  if (dynamic_cast<const DeviceLostError*>(&failure)) return {503, failure.what(), "device_lost"};
+  if (dynamic_cast<const OutOfMemoryError*>(&failure)) return {503, failure.what(), "out_of_memory"};
   if (dynamic_cast<const RequestError*>(&failure)) return {400, failure.what()};
   return {500, failure.what()};
 }

@@ -24,7 +24,10 @@ Json describe_model(const ServedModel& model) {
           {"meta", {{"n_ctx", facts.context}, {"n_ctx_train", facts.trained_context}, {"n_vocab", facts.vocabulary}}}};
 }
 
-void serve_health(const Call& call) { call.exchange.respond({.body = R"({"status":"ok"})"}); }
+void serve_health(const Call& call) {
+  call.model.engine.check_health();
+  call.exchange.respond({.body = R"({"status":"ok"})"});
+}
 
 void serve_model(const Call& call) { call.exchange.respond({.body = to_wire(describe_model(call.model))}); }
 

@@ -37,6 +37,11 @@ std::shared_ptr<Buffer> BufferPool::take(Backend& backend, size_t bytes) {
   return {loan, loan->buffer.front().get()};
 }
 
+void BufferPool::release_idle() {
+  const std::lock_guard lock(mutex_);
+  make_room(limit_bytes_);
+}
+
 void BufferPool::make_room(size_t bytes) {
   for (auto& [size, idle] : idle_) {
     while (!idle.empty() && allocated_bytes_ + bytes > limit_bytes_) {

@@ -20,6 +20,7 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   // The contents are unspecified, and the buffer comes back when its last reference goes. The caller has checked that
   // used_bytes() + bytes is within the limit.
   std::shared_ptr<Buffer> take(Backend& backend, size_t bytes);
+  void release_idle();
 
  private:
   // A buffer moves between lists with its node, so giving it back allocates nothing and cannot fail.

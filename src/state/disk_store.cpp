@@ -152,6 +152,10 @@ std::optional<Sequence> DiskStore::restore(std::span<const int32_t> tokens, cons
     entries_.splice(entries_.end(), entries_, entry);
     files_.touch(snapshot_file(wanted.key));
     return sequence;
+  } catch (const OutOfMemoryError&) {
+    throw;  // the files are sound
+  } catch (const DeviceLostError&) {
+    throw;
   } catch (const Error& error) {
     spdlog::warn("disk cache: skipped a snapshot of {} tokens: {}", tokens.size(), error.what());
   }

@@ -93,6 +93,8 @@ size_t StatePool::limit_bytes() const { return buffers_->limit_bytes(); }
 
 size_t StatePool::used_bytes() const { return buffers_->used_bytes(); }
 
+void StatePool::release_idle() { buffers_->release_idle(); }
+
 bool StatePool::fits(std::span<const Extension> extensions) const {
   check(extensions);
   return bytes_needed(extensions) <= limit_bytes() - used_bytes();

@@ -83,6 +83,8 @@ class StatePool {
   size_t limit_bytes() const;
   // Held by sequences and steps. What they share counts once.
   size_t used_bytes() const;
+  // Gives the memory that it keeps for reuse back to the back end.
+  void release_idle();
 
   // Whether reserve() would stay within the limit.
   bool fits(std::span<const Extension> extensions) const;

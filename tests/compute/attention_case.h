@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 
-#include "compute/cpu/memory.h"
 #include "compute/half.h"
 #include "compute/operation_suite.h"
 
@@ -36,7 +34,7 @@ struct AttentionCase {
       places.push_back({1, position});
       if (position % kPageTokens != 0) continue;
       pages.push_back(owned.emplace_back(ops.allocate(kOffset + layout.page_bytes())).get());
-      std::memset(cpu::contents<std::byte>(*pages.back()), 0xFF, pages.back()->bytes());
+      ops.import_state(std::vector(pages.back()->bytes(), std::byte{0xFF}), *pages.back());
     }
     const int first = first_seen(length - rows);
     const PageTable tables[]{{}, {first / kPageTokens, std::span(pages).subspan(first / kPageTokens)}};

@@ -102,7 +102,7 @@ TEST_P(OperationTest, AttentionReadsEveryCacheTypeAtEveryHeadSize) {
             {size == 64 ? 2 : 1, size, {type, type}}, size == 64 ? 6 : 2, span.length, span.window, span.rows};
         SCOPED_TRACE(fmt::format("{}, length {}, window {}", name_of(test.layout), span.length, span.window));
         const Values together = run([&](Backend& ops) { return test.attend(ops, test.rows); });
-        expect_close(together, test.attend_exactly(*reference_), 3e-5);
+        expect_close(together, test.attend_exactly(quantiser()), 3e-5);
         EXPECT_EQ(read_all(*ops_, test.attend(*ops_, 1)), together);
       }
     }
@@ -115,7 +115,7 @@ TEST_P(OperationTest, AttentionReadsEveryPairOfCacheTypes) {
                            static_cast<CacheType>(pair % kCacheTypeCount)};
     const AttentionCase test{{2, 32, types}, 2, 34, 0, 1 + pair % 8};
     SCOPED_TRACE(name_of(test.layout));
-    expect_close(run([&](Backend& ops) { return test.attend(ops, test.rows); }), test.attend_exactly(*reference_),
+    expect_close(run([&](Backend& ops) { return test.attend(ops, test.rows); }), test.attend_exactly(quantiser()),
                  3e-5);
   }
 }

@@ -108,6 +108,21 @@ TEST_P(OperationTest, DeltaNetMatchesItsFormulaInAnyChunks) {
   }
 }
 
+TEST_P(OperationTest, DeltaNetForksHoldTheStateOfShorterRuns) {
+  const DeltaNetCase test{{1, 2, 32, 32, 4}, false, 9};
+  const auto state = [&] { return ops_->allocate(test.layout.bytes()); };
+  const auto before = state();
+  const auto after = state();
+  const std::shared_ptr<Buffer> forks[]{state(), state()};
+  ops_->clear(*before);
+  const RecurrentRun run{9, before.get(), after.get(), {{2, forks[0].get()}, {5, forks[1].get()}}};
+  const Tensor whole = test.step(*ops_, 0, run);
+  for (const RecurrentFork& fork : run.forks) {
+    EXPECT_EQ(read_all(*ops_, test.step(*ops_, fork.rows, {9 - fork.rows, fork.state, after.get()})),
+              read_all(*ops_, whole.slice_rows(fork.rows, 9 - fork.rows)));
+  }
+}
+
 TEST_P(OperationTest, DeltaNetRefusesStateThatDoesNotFit) {
   const DeltaNetCase test{{1, 1, 32, 32, 4}, false, 1};
   const auto whole = ops_->allocate(test.layout.bytes());

@@ -1,45 +1,44 @@
-// Every operation is tested on every instruction set that can run here, natively or through SIMDe: against its
-// formula in double precision, and for equal bits against the scalar reference.
+// Every operation is tested on every back end that a test program instantiates the suite for: against its formula in
+// double precision, and against the scalar reference.
 #pragma once
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <functional>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "compute/backend.h"
-#include "compute/cpu/kernels.h"
+#include "compute/random_data.h"
 
 namespace weir {
 
 using Values = std::vector<float>;
 
-extern const cpu::Kernels kEmulatedAvxVnniKernels;
-extern const cpu::Kernels kEmulatedAvx512Kernels;
+struct TestedBackend {
+  std::string name;
+  std::function<std::shared_ptr<Backend>()> make;
+  bool has_reference_bits = true;  // as every instruction set of the CPU has
 
-// Standard normal, times `deviation`.
-Values random_values(size_t count, unsigned seed, float deviation = 1);
-
-// Random bytes of any type, with finite scales. The values have magnitudes of at most a few units.
-WeightData random_weights(WeightType type, int rows, int columns, unsigned seed, int count = 1);
+  friend std::ostream& operator<<(std::ostream& stream, const TestedBackend& tested) { return stream << tested.name; }
+};
 
 Values read_all(Backend& backend, const Tensor& x);
 
-class OperationTest : public testing::TestWithParam<const cpu::Kernels*> {
+class OperationTest : public testing::TestWithParam<TestedBackend> {
  protected:
   OperationTest();
 
-  // Runs `compute(backend)` here with three threads, checks it against the scalar reference with one, and returns it.
-  template <typename Compute>
-  Values run(const Compute& compute) {
-    Values values = read_all(*ops_, compute(*ops_));
-    EXPECT_EQ(values, read_all(*reference_, compute(*reference_)));
-    return values;
-  }
+  // Runs `compute(backend)` here, checks it against the scalar reference, and returns it.
+  Values run(const std::function<Tensor(Backend&)>& compute);
 
-  std::unique_ptr<Backend> ops_;
+  // Tells what a cache keeps of a value. A GPU may round one at the edge between two levels the other way.
+  Backend& quantiser() const { return GetParam().has_reference_bits ? *reference_ : *ops_; }
+
+  std::shared_ptr<Backend> ops_;
   std::unique_ptr<Backend> reference_;
 };
 

@@ -20,17 +20,6 @@ int columns_for(WeightType type) {
   return block == 256 ? 512 : block == 32 ? 352 : 261;
 }
 
-// Inputs that 8 bits hold exactly, with another step in every 256 values.
-Values exact_inputs(int rows, int columns) {
-  Values x = random_values(static_cast<size_t>(rows) * columns, 8, 50);
-  for (size_t i = 0; i < x.size(); ++i) {
-    const int column = static_cast<int>(i % columns);
-    const float level = column % 32 == 0 ? 127 : std::clamp(std::round(x[i]), -127.0F, 127.0F);
-    x[i] = std::ldexp(level, -7 - (column / 256 + static_cast<int>(i / columns)) % 3);
-  }
-  return x;
-}
-
 template <typename Number>
 std::vector<double> multiply_exactly(const std::vector<Number>& x, const WeightData& data, int matrix = 0) {
   const Values weights = data.to_floats();
@@ -63,6 +52,22 @@ TEST_P(OperationTest, ProductsAreExactForEveryTypeAndAnyNumberOfRows) {
       const Tensor last_rows = ops_->write(x, data.columns).slice_rows(kTokens - count, count);
       EXPECT_EQ(read_all(*ops_, ops_->multiply(last_rows, *unpacked)),
                 Values(together.end() - std::ptrdiff_t{count} * kRows, together.end()));
+    }
+  }
+}
+
+TEST_P(OperationTest, ARowsProductIsTheSameInBatchesAround512) {
+  for (const WeightType type : {WeightType::q4_k, WeightType::f16}) {
+    // Long enough that a GPU's slices are uneven.
+    const WeightData data = random_weights(type, 3, 768, 9);
+    const Values x = exact_inputs(513, data.columns);
+    const auto matrix = ops_->load_matrix(data, {type});
+    const Tensor inputs = ops_->write(x, data.columns);
+    const Values all = read_all(*ops_, ops_->multiply(inputs, *matrix));
+    expect_close(all, multiply_exactly(x, data), 2e-4);
+    for (const int count : {1, 511, 512}) {
+      EXPECT_EQ(read_all(*ops_, ops_->multiply(inputs.slice_rows(513 - count, count), *matrix)),
+                Values(all.end() - std::ptrdiff_t{count} * data.rows, all.end()));
     }
   }
 }
@@ -201,6 +206,19 @@ TEST_P(OperationTest, ExpertsAreChosenWeightedAndScaled) {
                        {2, ops.write(scales, kCount)});
   };
   expect_close(run(route), expected, 1e-4);
+
+  // Enough rows for several tiles of each expert.
+  Values many;
+  Values many_logits;
+  for (int copy = 0; copy < 10; ++copy) {
+    many.insert(many.end(), x.begin(), x.end());
+    many_logits.insert(many_logits.end(), logits.begin(), logits.end());
+  }
+  const Tensor together = ops_->experts(ops_->write(many, kWidth), ops_->write(many_logits, kCount),
+                                        weights.load(*ops_), {2, ops_->write(scales, kCount)});
+  const Values alone = read_all(*ops_, route(*ops_));
+  for (int first = 0; first < together.rows; first += kRows)
+    EXPECT_EQ(read_all(*ops_, together.slice_rows(first, kRows)), alone);
 
   std::fill(logits.begin(), logits.end(), NAN);
   EXPECT_TRUE(std::isnan(read_all(*ops_, route(*ops_))[0]));

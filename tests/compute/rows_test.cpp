@@ -75,12 +75,14 @@ TEST_P(OperationTest, SoftCapIsATangent) {
     return x;
   };
   expect_close(run(cap), expected, 2e-5);
+  logits[0] = NAN;
+  EXPECT_TRUE(std::isnan(read_all(*ops_, cap(*ops_))[0]));
 }
 
 TEST_P(OperationTest, RotationTurnsOnlyItsPairs) {
   constexpr int kHead = 64;
   const Values frequencies = random_values(9, 6);
-  const std::vector<RowPlace> places{{0, 0}, {0, 7}, {1, 300}};
+  const std::vector<RowPlace> places{{0, 0}, {0, 7}, {1, 300}, {1, 262143}};
   const Values x = random_values(places.size() * 2 * kHead, 7);
   for (const int distance : {1, 9, 32}) {
     std::vector<double> expected(x.begin(), x.end());

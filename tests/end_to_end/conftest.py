@@ -15,13 +15,14 @@ def pytest_configure(config):
 
 @pytest.fixture(scope="session", autouse=True)
 def isolated_environment(tmp_path_factory):
-    """No test sees the user's cache, token or proxy, or reaches the real hub."""
+    """No test sees the user's cache, token, proxy or GPU, or reaches the real hub."""
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
             if name.startswith(("HF_", "HUGGING", "OPENAI_", "ANTHROPIC_")) or name.lower().endswith("_proxy"):
                 patch.delenv(name)
         patch.setenv("HF_HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("HF_HUB_OFFLINE", "1")
+        patch.setenv("VK_ICD_FILENAMES", os.devnull)
         yield
 
 

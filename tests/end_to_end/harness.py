@@ -15,7 +15,7 @@ import anthropic
 import openai
 
 BINARY = str(Path(os.environ.get("WEIR_BINARY", Path(__file__).resolve().parents[2] / "build/weir")).resolve())
-PATIENCE = 60
+PATIENCE = 180
 
 
 def weir(*arguments, input=b"", **options):

@@ -39,7 +39,7 @@ def test_attention_cannot_be_unfused_and_says_so(model):
     ("arguments", "named"),
     [
         ("chat", "chat"),
-        ("serve -ngl 99", "-ngl"),
+        ("serve -ngl most", "--n-gpu-layers"),
         ("serve --nothing", "--nothing"),
         ("serve stray", "stray"),
         ("serve -c", "--ctx-size"),

@@ -25,8 +25,7 @@ MemoryPlan plan_in(size_t mebibytes, int context, bool can_stay_mapped = true, s
 }
 
 TEST(MemoryPlan, CountsADraftHeadAndTheLogsOfDrafts) {
-  EXPECT_EQ(memory_needs({.metadata = Metadata()}, {.weight_bytes = 1000, .head_bytes = 50}, {}, {}, 1).weight_bytes,
-            1050);
+  EXPECT_EQ(memory_needs({.metadata = Metadata()}, {.weight_bytes = 1000, .head_bytes = 50}, {}, 1).weight_bytes, 1050);
   StateSpec spec;
   EXPECT_EQ(drafting_bytes(spec, {.chunk = 512}), 0);
   // The DeltaNet layers of Qwen3.5-4B.

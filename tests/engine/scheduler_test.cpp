@@ -373,5 +373,29 @@ TEST_F(Scheduling, ManyThreadsSubmitAndCancel) {
   }
 }
 
+TEST_F(Scheduling, ALostDeviceIsReportedOnceAndFailsEveryJob) {
+  int reports = 0;
+  start({.context = 64}, {.queue = 100, .on_device_lost = [&](const DeviceLostError&) { ++reports; }});
+  on_step = [] { throw DeviceLostError("gone"); };
+  std::vector<Transcript> transcripts = complete_together({greedy_request(5, 3), greedy_request(6, 3)});
+  transcripts.push_back(complete(*scheduler, greedy_request(7, 3)));
+  for (const Transcript& transcript : transcripts)
+    EXPECT_THROW(std::rethrow_exception(transcript.outcome.error), DeviceLostError);
+  EXPECT_EQ(reports, 1);
+  EXPECT_EQ(step_rows.size(), 1U);
+}
+
+TEST_F(Scheduling, RunningOutOfMemoryDropsTheSnapshots) {
+  start({.context = 64}, {.queue = 100, .cache = {.memory_bytes = 1 << 20}, .spare_bytes = 1 << 20});
+  complete(*scheduler, greedy_request(40, 1));
+  EXPECT_EQ(complete(*scheduler, greedy_request(40, 1)).outcome.cached_tokens, 39);
+  on_step = [] { throw OutOfMemoryError("full"); };
+  EXPECT_EQ(complete(*scheduler, greedy_request(40, 1)).outcome.reason, FinishReason::error);
+  on_step = {};
+  const Transcript after = complete(*scheduler, greedy_request(40, 1));
+  EXPECT_EQ(after.outcome.cached_tokens, 0);
+  EXPECT_EQ(after.tokens, expected_reply(greedy_request(40, 1)));
+}
+
 }  // namespace
 }  // namespace weir

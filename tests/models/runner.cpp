@@ -9,13 +9,17 @@
 namespace weir {
 
 Runner::Runner(const Checkpoint& checkpoint, const ModelOptions& options, int threads)
-    : backend(make_cpu_backend(threads)),
+    : Runner(checkpoint, options, make_cpu_backend(threads)) {}
+
+Runner::Runner(const Checkpoint& checkpoint, const ModelOptions& options, std::shared_ptr<Backend> given)
+    : backend(std::move(given)),
       model(load_model(checkpoint, *backend, options)),
       pool(*backend, model->state_spec(), size_t{1} << 30) {}
 
 Rows Runner::logits(const Batch& batch) const {
   const Tensor logits = model->logits(model->forward(batch));
   Rows rows(logits.rows, std::vector<float>(logits.columns));
+  backend->wait(logits);
   for (int row = 0; row < logits.rows; ++row) backend->read(logits.slice_rows(row, 1), rows[row]);
   return rows;
 }

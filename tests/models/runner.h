@@ -8,9 +8,10 @@
 
 namespace weir {
 
-// A model on the CPU, with a pool of its own.
+// A model on the CPU or on a given back end, with a pool of its own.
 struct Runner {
   explicit Runner(const Checkpoint& checkpoint, const ModelOptions& options = {}, int threads = 1);
+  Runner(const Checkpoint& checkpoint, const ModelOptions& options, std::shared_ptr<Backend> given);
 
   // Of the batch's wanted rows.
   Rows logits(const Batch& batch) const;
@@ -20,7 +21,7 @@ struct Runner {
   Rows append(Sequence& sequence, std::span<const int32_t> tokens, size_t chunk = 512);
   Rows score(std::span<const int32_t> tokens, size_t chunk = 512);
 
-  std::unique_ptr<Backend> backend;
+  std::shared_ptr<Backend> backend;
   std::unique_ptr<Model> model;
   StatePool pool;
 };

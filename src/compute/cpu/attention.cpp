@@ -13,25 +13,6 @@ constexpr int kBundleQueries = 48;
 // Segments whose results are held at once when threads share a bundle.
 constexpr int kWavePieces = 128;
 
-void require_layout(std::string_view operation, const CacheLayout& layout) {
-  if (layout.heads <= 0 || layout.head_size <= 0 || layout.head_size % kHeadMultiple != 0 ||
-      layout.head_size > kLargestHead)
-    throw Error("{}: cannot use {} heads of {}", operation, layout.heads, layout.head_size);
-}
-
-// The positions [first, last] of a sequence must have pages.
-void require_pages(std::string_view operation, const CacheView& cache, int sequence, int first, int last) {
-  if (sequence < 0 || sequence >= std::ssize(cache.tables))
-    throw Error("{}: there is no sequence {} among {}", operation, sequence, cache.tables.size());
-  const PageTable& table = cache.tables[sequence];
-  for (int page = first / kPageTokens; page <= last / kPageTokens; ++page) {
-    const int index = page - table.first_page;
-    if (first < 0 || index < 0 || index >= std::ssize(table.pages) || table.pages[index] == nullptr ||
-        table.pages[index]->bytes() < cache.offset + cache.layout.page_bytes())
-      throw Error("{}: sequence {} has no page for positions {} to {}", operation, sequence, first, last);
-  }
-}
-
 HeadFormat head_format(CacheType type, int head_size) { return {type, head_size, block_size(type, head_size)}; }
 
 std::byte* head_of_page(const CacheView& cache, int sequence, int page, int head) {
@@ -84,10 +65,6 @@ class Attention {
     return scrambled_;
   }
 
-  int first_seen(const RowPlace& place) const {
-    return options_.window > 0 ? std::max(0, place.position + 1 - options_.window) : 0;
-  }
-
   void make_bundles(const Tensor& queries, std::span<const RowPlace> places, const Tensor& output) {
     const int sharing = queries.columns / head_size_ / cache_.layout.heads;
     const int most_rows = std::max(1, kBundleQueries / sharing);
@@ -96,18 +73,15 @@ class Attention {
     // Last rows first: they see the most, and short tasks even out the finish.
     for (int end = queries.rows, first = 0; end > 0; end = first) {
       first = end - 1;
-      while (first > 0 && end - first < most_rows && places[first - 1].sequence == places[first].sequence &&
-             places[first - 1].position + 1 == places[first].position)
-        --first;
+      while (first > 0 && end - first < most_rows && places[first].follows(places[first - 1])) --first;
       const int sequence = places[first].sequence;
-      require_pages("attention", cache_, sequence, std::min(first_seen(places[first]), places[first].position),
-                    places[end - 1].position);
       for (int head = 0; head < cache_.layout.heads; ++head) {
-        bundles_.push_back({sequence, head, first_seen(places[first]), places[end - 1].position + 1,
+        bundles_.push_back({sequence, head, options_.first_seen(places[first].position), places[end - 1].position + 1,
                             static_cast<int>(queries_.size()), (end - first) * sharing});
         for (int row = first; row < end; ++row) {
           for (int column = head * sharing * head_size_, i = 0; i < sharing; ++i, column += head_size_) {
-            queries_.push_back({row_of(queries, row) + column, first_seen(places[row]), places[row].position + 1});
+            queries_.push_back(
+                {row_of(queries, row) + column, options_.first_seen(places[row].position), places[row].position + 1});
             results_.push_back({row_of(output, row) + column, -std::numeric_limits<float>::infinity(), 0});
           }
         }
@@ -199,10 +173,7 @@ void store(Workspace& workspace, const Tensor& keys, const Tensor& values, const
            std::span<const RowPlace> places) {
   const CacheLayout& layout = cache.layout;
   const int rows = static_cast<int>(places.size());
-  require_layout("store", layout);
-  require_shape("store", keys, rows, layout.heads * layout.head_size);
-  require_shape("store", values, rows, keys.columns);
-  for (const RowPlace& place : places) require_pages("store", cache, place.sequence, place.position, place.position);
+  check_store(keys, values, cache, places);
   // The slots of a page share words, so one thread takes all its rows.
   std::vector<int> starts;
   for (int row = 0; row < rows; ++row) {
@@ -229,10 +200,7 @@ void store(Workspace& workspace, const Tensor& keys, const Tensor& values, const
 
 Tensor attention(Workspace& workspace, const Tensor& queries, const CacheView& cache, std::span<const RowPlace> places,
                  const AttentionOptions& options) {
-  require_layout("attention", cache.layout);
-  const int shared_columns = cache.layout.heads * cache.layout.head_size;
-  require_shape("attention", queries, static_cast<int>(places.size()),
-                round_up(std::max(1, queries.columns), shared_columns));
+  check_attention(queries, cache, places, options);
   return Attention(workspace, cache, options).run(queries, places);
 }
 

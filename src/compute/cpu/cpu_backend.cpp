@@ -3,20 +3,14 @@
 #include <cmath>
 #include <cstring>
 
-#include "base/mapped_file.h"
 #include "compute/cpu/operations.h"
 #include "compute/cpu/panel_matrix.h"
 #include "compute/cpu/products.h"
+#include "compute/mapped_table.h"
 
 namespace weir {
 namespace cpu {
 namespace {
-
-// An embedding table is read a row a token, so it stays where it lies, and is never resident for long.
-struct SourceTable final : Table {
-  explicit SourceTable(const WeightData& data) : Table(data), source(data) {}
-  WeightData source;
-};
 
 class CpuBackend final : public Backend {
  public:
@@ -28,30 +22,28 @@ class CpuBackend final : public Backend {
   }
 
   std::unique_ptr<Matrix> load_matrix(const WeightData& data, const MatrixOptions& options) override {
+    check_load_matrix(data, options.type);
     return std::make_unique<PanelMatrix>(workspace_, arena_, data, options);
   }
 
-  std::unique_ptr<Table> load_table(const WeightData& data) override {
-    if (data.matrices.size() != 1) throw Error("load_table: a table is 1 matrix, not {}", data.matrices.size());
-    return std::make_unique<SourceTable>(data);
-  }
+  std::unique_ptr<Table> load_table(const WeightData& data) override { return std::make_unique<MappedTable>(data); }
 
   std::shared_ptr<Buffer> allocate(size_t bytes) override { return std::make_shared<HostBuffer>(bytes); }
 
   void clear(Buffer& buffer) override { std::memset(contents<std::byte>(buffer), 0, buffer.bytes()); }
 
   void copy(const Buffer& from, Buffer& to) override {
-    if (from.bytes() != to.bytes()) throw Error("copy: from {} bytes to {}", from.bytes(), to.bytes());
+    require_equal_bytes("copy", from.bytes(), to.bytes());
     std::memcpy(contents<std::byte>(to), contents<std::byte>(from), from.bytes());
   }
 
   void export_state(const Buffer& buffer, std::span<std::byte> bytes) const override {
-    if (buffer.bytes() != bytes.size()) throw Error("export_state: from {} bytes to {}", buffer.bytes(), bytes.size());
+    require_equal_bytes("export_state", buffer.bytes(), bytes.size());
     std::memcpy(bytes.data(), contents<std::byte>(buffer), bytes.size());
   }
 
   void import_state(std::span<const std::byte> bytes, Buffer& buffer) override {
-    if (buffer.bytes() != bytes.size()) throw Error("import_state: from {} bytes to {}", bytes.size(), buffer.bytes());
+    require_equal_bytes("import_state", bytes.size(), buffer.bytes());
     std::memcpy(contents<std::byte>(buffer), bytes.data(), bytes.size());
   }
 
@@ -59,16 +51,16 @@ class CpuBackend final : public Backend {
   std::string state_format() const override { return fmt::format("CPU 1 {}", kernels_.name); }
 
   Tensor write(std::span<const float> values, int columns) override {
-    if (columns <= 0 || values.size() % columns != 0)
-      throw Error("write: {} values do not make rows of {}", values.size(), columns);
+    check_write(values, columns);
     Tensor x = workspace_.tensor(static_cast<int>(values.size() / columns), columns);
     std::copy(values.begin(), values.end(), row_of(x, 0));
     return x;
   }
 
+  void wait(const Tensor& /*wanted*/) override {}
+
   void read(const Tensor& x, std::span<float> values) override {
-    if (values.size() != static_cast<size_t>(x.rows) * x.columns)
-      throw Error("read: [{}, {}] is not {} values", x.rows, x.columns, values.size());
+    check_read(x, values);
     for_each_row(
         x, [&](int row) { std::copy_n(row_of(x, row), x.columns, &values[static_cast<size_t>(row) * x.columns]); });
   }
@@ -84,36 +76,22 @@ class CpuBackend final : public Backend {
   }
 
   Tensor embed(const Table& table, std::span<const int32_t> tokens, float scale) override {
-    for (const int32_t token : tokens)
-      if (token < 0 || token >= table.rows) throw Error("embed: there is no row {} among {}", token, table.rows);
-    const WeightData& source = static_cast<const SourceTable&>(table).source;
-    const size_t stride = row_bytes(source.type, table.columns);
+    const auto& mapped = static_cast<const MappedTable&>(table);
+    mapped.require_rows(tokens);
     Tensor x = workspace_.tensor(static_cast<int>(tokens.size()), table.columns);
-    for_each_row(x, [&](int row) {
-      const std::span<float> values(row_of(x, row), x.columns);
-      const std::span stored(source.matrices[0] + tokens[row] * stride, stride);
-      dequantise(source.type, stored.data(), values);
-      if (source.mapped) release_mapped_pages(stored);
-      kernels_.scale(values.data(), scale, nullptr, nullptr, x.columns, values.data());
-    });
+    for_each_row(x, [&](int row) { mapped.look_up(tokens[row], scale, row_of(x, row)); });
     return x;
   }
 
   Tensor select_rows(const Tensor& x, std::span<const int> rows) override {
-    for (const int row : rows)
-      if (row < 0 || row >= x.rows) throw Error("select_rows: there is no row {} among {}", row, x.rows);
+    check_select_rows(x, rows);
     Tensor selected = workspace_.tensor(static_cast<int>(rows.size()), x.columns);
     for_each_row(selected, [&](int row) { std::copy_n(row_of(x, rows[row]), x.columns, row_of(selected, row)); });
     return selected;
   }
 
   Tensor join_rows(std::span<const Tensor> parts) override {
-    if (parts.empty()) throw Error("join_rows: there are no parts");
-    int rows = 0;
-    for (const Tensor& part : parts) {
-      require_shape("join_rows", part, part.rows, parts.front().columns);
-      rows += part.rows;
-    }
+    const int rows = check_join_rows(parts);
     Tensor joined = workspace_.tensor(rows, parts.front().columns);
     int first = 0;
     for (const Tensor& part : parts) {
@@ -214,19 +192,13 @@ class CpuBackend final : public Backend {
   }
 
   void rotate(const Tensor& x, const Tensor& rotation, const RotaryPairs& pairs) override {
+    check_rotate(x, rotation, pairs);
     const int count = rotation.columns / 2;
-    const bool adjacent = pairs.distance == 1;
-    require_shape("rotate", rotation, x.rows, 2 * count);
-    if (pairs.head_size <= 0 || x.columns % pairs.head_size != 0 || (!adjacent && pairs.distance < count) ||
-        (adjacent ? 2 * count : pairs.distance + count) > pairs.head_size) {
-      throw Error("rotate: {} pairs at distance {} do not fit heads of {} in rows of {}", count, pairs.distance,
-                  pairs.head_size, x.columns);
-    }
     for_each_row(x, [&](int row) {
       const float* cosines = row_of(rotation, row);
       const float* sines = cosines + count;
       for (float* head = row_of(x, row); head < row_of(x, row) + x.columns; head += pairs.head_size) {
-        if (adjacent) {
+        if (pairs.distance == 1) {
           rotate_adjacent(head, cosines, sines, count);
         } else {
           kernels_.rotate(head, head + pairs.distance, cosines, sines, count);

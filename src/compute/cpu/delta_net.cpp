@@ -12,7 +12,6 @@ namespace {
 
 // Tokens that are convolved before the recurrence takes them.
 constexpr int kStretchTokens = 32;
-constexpr int kMostTaps = 16;
 // Under the root of the query's and the key's length.
 constexpr float kLengthEpsilon = 1e-6F;
 
@@ -150,51 +149,16 @@ class DeltaHead {
   int value_channel_;
 };
 
-void require_weights(const RecurrentLayout& layout, const DeltaNetWeights& weights) {
-  if (std::min({layout.key_heads, layout.value_heads, layout.key_size, layout.value_size, layout.taps}) <= 0 ||
-      layout.value_heads % layout.key_heads != 0 || layout.key_size % kHeadMultiple != 0 ||
-      layout.value_size % kHeadMultiple != 0 || layout.taps > kMostTaps) {
-    throw Error("delta_net: cannot use {} key heads of {}, {} value heads of {} and {} taps", layout.key_heads,
-                layout.key_size, layout.value_heads, layout.value_size, layout.taps);
-  }
-  require_shape("delta_net", weights.convolution, layout.taps, layout.channels());
-  require_shape("delta_net", weights.decay_rate, 1, layout.value_heads);
-  require_shape("delta_net", weights.decay_bias, 1, layout.value_heads);
-  require_norm("delta_net", weights.output_norm, layout.value_size);
-}
-
-void require_forks(const RecurrentRun& run, size_t bytes) {
-  int previous = 0;
-  for (const RecurrentFork& fork : run.forks) {
-    if (fork.rows <= previous || fork.rows >= run.rows || fork.state == nullptr || fork.state->bytes() < bytes)
-      throw Error("delta_net: a fork after {} of {} rows is out of order or lacks {} bytes", fork.rows, run.rows,
-                  bytes);
-    previous = fork.rows;
-  }
-}
-
 }  // namespace
 
 Tensor delta_net(Workspace& workspace, const DeltaNetInputs& inputs, const DeltaNetWeights& weights,
                  const RecurrentView& state) {
   const RecurrentLayout& layout = state.layout;
-  require_weights(layout, weights);
+  check_delta_net(inputs, weights, state);
   std::vector<int> first_rows{0};
-  for (const RecurrentRun& run : state.runs) {
-    if (run.rows < 1 || run.before == nullptr || run.after == nullptr || run.before == run.after ||
-        std::min(run.before->bytes(), run.after->bytes()) < state.offset + layout.bytes())
-      throw Error("delta_net: run {} needs rows, and two buffers of {} bytes", first_rows.size() - 1,
-                  state.offset + layout.bytes());
-    require_forks(run, state.offset + layout.bytes());
-    first_rows.push_back(first_rows.back() + run.rows);
-  }
-  const int rows = first_rows.back();
-  require_shape("delta_net", inputs.mixed, rows, layout.channels());
-  if (inputs.gate) require_shape("delta_net", inputs.gate, rows, layout.value_heads * layout.value_size);
-  require_shape("delta_net", inputs.decay, rows, layout.value_heads);
-  require_shape("delta_net", inputs.strength, rows, layout.value_heads);
+  for (const RecurrentRun& run : state.runs) first_rows.push_back(first_rows.back() + run.rows);
 
-  Tensor output = workspace.tensor(rows, inputs.gate.columns);
+  Tensor output = workspace.tensor(first_rows.back(), inputs.gate.columns);
   const Tensor scratch = workspace.per_thread(DeltaHead::scratch_floats(layout));
   workspace.threads.run(static_cast<int>(state.runs.size()) * layout.value_heads, [&](int task, int thread) {
     const int run = task / layout.value_heads;

@@ -34,14 +34,9 @@ void choose(const float* logits, int experts, const float* scales, std::span<Cho
 
 Tensor experts(Workspace& workspace, const Tensor& x, const Tensor& router_logits, const FeedForward& weights,
                const RoutingOptions& options) {
+  check_experts(x, router_logits, weights, options);
   const int count = weights.up->count;
   const int used = options.experts_used;
-  require_shape("experts", router_logits, x.rows, count);
-  if (options.expert_scales) require_shape("experts", options.expert_scales, 1, count);
-  if (used < 1 || used > count || weights.gate->count != count || weights.down->count != count) {
-    throw Error("experts: cannot use {} of {} gates, {} up and {} down projections", used, weights.gate->count, count,
-                weights.down->count);
-  }
 
   std::vector<Choice> choices(static_cast<size_t>(x.rows) * used);
   const auto choices_of = [&](int row) { return std::span(choices).subspan(static_cast<size_t>(row) * used, used); };

@@ -21,7 +21,7 @@ HostBuffer::HostBuffer(size_t bytes) : Buffer(bytes) {
   const bool huge = bytes >= kHugePageBytes;
   void* memory = nullptr;
   if (posix_memalign(&memory, huge ? kHugePageBytes : kLineBytes, bytes) != 0)
-    throw Error("out of memory: cannot allocate {} bytes", bytes);
+    throw OutOfMemoryError("out of memory: cannot allocate {} bytes", bytes);
   if (huge) madvise(memory, bytes / kHugePageBytes * kHugePageBytes, MADV_HUGEPAGE);
   data_ = static_cast<std::byte*>(memory);
 }

@@ -11,10 +11,6 @@ PanelMatrix::PanelMatrix(Workspace& workspace, WeightArena& arena, const WeightD
       panel_rows_(workspace.kernels.panel_rows),
       panel_bytes_(kernels_.panel_bytes(columns)),
       source_(data) {
-  if (rows <= 0 || columns <= 0 || count == 0 || columns % describe(type_).block_values != 0)
-    throw Error("load_matrix: {} matrices of [{}, {}] cannot be {}", count, rows, columns, describe(type_).name);
-  if (type_ != data.type && (is_quantised(data.type) || (type_ != WeightType::q8_0 && type_ != WeightType::q4_0)))
-    throw Error("load_matrix: {} cannot be converted to {}", describe(data.type).name, describe(type_).name);
   if (options.repack) repack(workspace, arena);
 }
 

@@ -165,7 +165,7 @@ std::vector<Tensor> project(Workspace& workspace, const ProductRows& rows, std::
 }
 
 Tensor multiply_ranges(Workspace& workspace, const Tensor& x, const Matrix& matrix, std::span<const RowRange> ranges) {
-  require_shape("multiply_ranges", x, x.rows, matrix.columns);
+  check_multiply_ranges(x, matrix, ranges);
   // Threads share a long range in pieces, which start at multiples of this row and so never divide a panel.
   constexpr int kPieceRows = 256;
   struct Piece {
@@ -176,8 +176,6 @@ Tensor multiply_ranges(Workspace& workspace, const Tensor& x, const Matrix& matr
   std::vector<Piece> pieces;
   int columns = 0;
   for (const auto [first, count] : ranges) {
-    if (first < 0 || count < 0 || count > matrix.rows - first)
-      throw Error("multiply_ranges: {} rows from {} do not lie within {}", count, first, matrix.rows);
     for (int row = first; row < first + count; row = pieces.back().end)
       pieces.push_back({row, std::min(first + count, round_up(row + 1, kPieceRows)), columns + row - first});
     columns += count;
@@ -216,8 +214,7 @@ Tensor multiply_ranges(Workspace& workspace, const Tensor& x, const Matrix& matr
 }
 
 Tensor feed_forward(Workspace& workspace, const ProductRows& rows, const FeedForward& weights) {
-  if (weights.gate->rows != weights.up->rows)
-    throw Error("feed_forward: the gate has {} rows, and the up projection {}", weights.gate->rows, weights.up->rows);
+  check_feed_forward(weights);
   Target hidden{as_panels(weights.up.get()), as_panels(weights.gate.get()), weights.activation};
   Products(workspace, rows, {&hidden, 1}).run();
   Target output{as_panels(weights.down.get())};

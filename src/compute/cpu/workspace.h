@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <memory>
-#include <string_view>
 
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/thread_pool.h"
+#include "compute/checks.h"
 #include "compute/cpu/kernels.h"
 #include "compute/cpu/memory.h"
 
@@ -42,8 +42,5 @@ struct Workspace {
   // output = norm(x) + addends, which may be null.
   void normalise(const float* x, int count, const Norm& norm, const float* addends, float* output) const;
 };
-
-void require_shape(std::string_view operation, const Tensor& x, int rows, int columns);
-void require_norm(std::string_view operation, const Norm& norm, int columns);
 
 }  // namespace weir::cpu

@@ -9,6 +9,7 @@
 
 #include "compute/cpu/kernels.h"
 #include "compute/cpu/kernels/vectors.h"
+#include "compute/scrambling_signs.h"
 
 namespace weir::cpu {
 
@@ -17,39 +18,22 @@ class Scrambling {
  public:
   // `output` may be `x`.
   static void scramble(const float* x, int head_size, float* output) {
-    multiply(x, kSigns.values[0], 1, head_size, output);
+    multiply(x, kScramblingSigns.values[0], 1, head_size, output);
     transform(output, head_size);
-    multiply(output, kSigns.values[1], inverse_gain(head_size), head_size, output);
+    multiply(output, kScramblingSigns.values[1], inverse_gain(head_size), head_size, output);
     transform(output, head_size);
   }
 
   static void unscramble(float* x, int head_size) {
     transform(x, head_size);
-    multiply(x, kSigns.values[1], inverse_gain(head_size), head_size, x);
+    multiply(x, kScramblingSigns.values[1], inverse_gain(head_size), head_size, x);
     transform(x, head_size);
-    multiply(x, kSigns.values[0], 1, head_size, x);
+    multiply(x, kScramblingSigns.values[0], 1, head_size, x);
   }
 
  private:
   using V = Vectors<Set>;
   using Floats = typename Set::Floats;
-
-  struct Signs {
-    float values[2][kLargestHead];
-  };
-
-  // From Knuth's linear congruential generator.
-  static constexpr Signs kSigns = [] {
-    Signs signs{};
-    uint64_t state = 1;
-    for (auto& round : signs.values) {
-      for (float& sign : round) {
-        state = state * 6364136223846793005 + 1442695040888963407;
-        sign = state >> 63 != 0 ? -1 : 1;
-      }
-    }
-    return signs;
-  }();
 
   // Of both transforms together. It is a power of two, and so exact.
   WEIR_INLINE static float inverse_gain(int head_size) { return 1 / static_cast<float>(rotation_size(head_size)); }

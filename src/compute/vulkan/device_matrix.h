@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "base/thread_pool.h"
+#include "compute/backend.h"
+#include "compute/vulkan/workspace.h"
+
+namespace weir::vulkan {
+
+// The panels of all its matrices in a row, cut into slabs that any device can allocate.
+class DeviceMatrix final : public Matrix {
+ public:
+  DeviceMatrix(Workspace& workspace, ThreadPool& threads, const WeightData& data, WeightType packed_type);
+
+  // Adds its buffers to what a command reads.
+  void add_reads(Accesses& accesses) const;
+  Address first_slab() const { return on_device(*slabs_.front()).address(); }
+  // The addresses of all slabs, or 0 if there is only one.
+  Address slab_table() const { return table_ ? on_device(*table_).address() : 0; }
+
+  const WeightType type;
+  const int panels;  // of one matrix
+  const size_t bytes_in_panel;
+  const int slab_panels;
+
+ private:
+  void pack(ThreadPool& threads, const WeightData& data, int first, int end, std::byte* to) const;
+
+  std::vector<std::shared_ptr<Buffer>> slabs_;
+  std::shared_ptr<Buffer> table_;
+};
+
+}  // namespace weir::vulkan

@@ -1,0 +1,53 @@
+// Shaders reach all memory through addresses, so none has a descriptor. Their push constants start with `first_task`:
+// a long grid is dispatched in slices along y.
+//
+// Every sum has a fixed order and is marked precise, so that all variants of a shader give the same bits.
+#extension GL_EXT_buffer_reference : require
+#extension GL_EXT_control_flow_attributes : require
+#extension GL_EXT_shader_16bit_storage : require
+#extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
+#extension GL_KHR_shader_subgroup_arithmetic : require
+
+#define Address uint64_t
+#define THREAD gl_LocalInvocationID.x
+#define TASK (first_task + gl_WorkGroupID.y)
+
+#define ARRAY(qualifier, Name, Element, alignment) \
+  layout(buffer_reference, std430, buffer_reference_align = alignment) qualifier buffer Name { Element at[]; }
+
+ARRAY(readonly, Halves, uint16_t, 2);
+ARRAY(readonly, Words, uint, 4);
+ARRAY(readonly, WordPairs, uvec2, 8);
+ARRAY(readonly, WordQuads, uvec4, 16);
+ARRAY(readonly, Floats, float, 4);
+ARRAY(readonly, FloatQuads, vec4, 16);
+ARRAY(readonly, Addresses, Address, 8);
+ARRAY(writeonly, OutputFloats, float, 4);
+ARRAY(writeonly, OutputFloatQuads, vec4, 16);
+
+const uint kPageTokens = 32;
+const float kLowest = -3e38;
+
+// `stride` is in 32-bit values.
+Address row_address(Address first, uint row, uint stride) { return first + 4 * Address(row) * stride; }
+
+float half_to_float(uint bits) { return unpackHalf2x16(bits).x; }
+
+// Unsigned integers in the order of the floats.
+uint to_ordered(float value) {
+  const uint bits = floatBitsToUint(value);
+  return bits ^ (bits >= 0x80000000u ? 0xFFFFFFFFu : 0x80000000u);
+}
+
+float from_ordered(uint key) { return uintBitsToFloat(key ^ (key >= 0x80000000u ? 0x80000000u : 0xFFFFFFFFu)); }
+
+// Unlike clamp(), it keeps a NaN.
+float limited(float value, float limit) {
+  const uint magnitude = floatBitsToUint(value) & 0x7FFFFFFFu;
+  return magnitude > floatBitsToUint(limit) && magnitude <= 0x7F800000u ? sign(value) * limit : value;
+}
+
+float sigmoid(float x) {
+  precise float result = 1 / (1 + exp(-limited(x, 80)));
+  return result;
+}

@@ -1,0 +1,37 @@
+// Floating-point weights meet unquantised inputs. A unit is eight values.
+layout(constant_id = 2) const uint kType = 0;  // f32, f16 or bf16, in the order of WeightType
+layout(constant_id = 3) const bool kAligned = false;  // the inputs are whole units, which vec4 can reach
+
+struct Operand {
+  vec4 low;
+  vec4 high;
+};
+
+void prepare_operands() {}
+
+vec4 widen(uvec2 words) {
+  if (kType == 1) return vec4(unpackHalf2x16(words.x), unpackHalf2x16(words.y));
+  return uintBitsToFloat(uvec4(words.x << 16, words.x & 0xFFFF0000u, words.y << 16, words.y & 0xFFFF0000u));
+}
+
+Operand load_weights(Address panel, uint row, uint unit) {
+  const uvec4 words = WordQuads(panel).at[unit * kPanelRows + row];
+  if (kType != 0) return Operand(widen(words.xy), widen(words.zw));
+  return Operand(uintBitsToFloat(words), FloatQuads(panel).at[(units + unit) * kPanelRows + row]);
+}
+
+Operand load_inputs(Address token, uint unit) {
+  if (kAligned) return Operand(FloatQuads(token).at[2 * unit], FloatQuads(token).at[2 * unit + 1]);
+  mat2x4 values = mat2x4(0);
+  [[unroll]] for (uint i = 0; i < 8; ++i) {
+    if (8 * unit + i < columns) values[i / 4][i % 4] = Floats(token).at[8 * unit + i];
+  }
+  return Operand(values[0], values[1]);
+}
+
+float accumulate(Operand weights, Operand values, float so_far) {
+  precise float sum = so_far;
+  [[unroll]] for (uint i = 0; i < 4; ++i) sum = fma(weights.low[i], values.low[i], sum);
+  [[unroll]] for (uint i = 0; i < 4; ++i) sum = fma(weights.high[i], values.high[i], sum);
+  return sum;
+}

@@ -1,0 +1,62 @@
+// Chooses one token's experts. A choice is token * used + rank, which is also its row in the experts' outputs.
+//
+// `routing` starts with zeros, and ends as these words:
+//   [1]                the number of groups
+//   [experts]          how often each was chosen
+//   [experts, tokens]  its choices, in any order: a product gives the same bits wherever a token stands
+//   [groups]           where each starts among those
+#version 460
+#include "common.glsl"
+
+layout(local_size_x = 256) in;
+layout(constant_id = 0) const uint kExperts = 1;
+layout(constant_id = 1) const uint kUsed = 1;
+
+ARRAY(coherent, Routing, uint, 4);
+
+layout(push_constant) uniform Arguments {
+  uint first_task;
+  Address logits;
+  Address scales;  // 0 for none
+  OutputFloats weights;
+  Routing routing;
+  uint logit_stride;
+  uint tokens;
+  uint group_tokens;
+};
+
+shared uint keys[kExperts];
+shared uint chosen[kUsed];
+
+void main() {
+  // Every expert gets a rank of its own, whatever the values. The lower index wins a tie, and a NaN wins outright.
+  Floats own = Floats(row_address(logits, TASK, logit_stride));
+  for (uint expert = THREAD; expert < kExperts; expert += gl_WorkGroupSize.x) {
+    const uint magnitude = floatBitsToUint(own.at[expert]) & 0x7FFFFFFFu;
+    keys[expert] = magnitude > 0x7F800000u ? 0xFFFFFFFFu : magnitude == 0 ? 0x80000000u : to_ordered(own.at[expert]);
+  }
+  barrier();
+  for (uint expert = THREAD; expert < kExperts; expert += gl_WorkGroupSize.x) {
+    const uint key = keys[expert];
+    uint rank = 0;
+    for (uint other = 0; other < kExperts; ++other)
+      rank += keys[other] > key || (keys[other] == key && other < expert) ? 1 : 0;
+    if (rank < kUsed) chosen[rank] = expert;
+  }
+  barrier();
+
+  const float best = own.at[chosen[0]];
+  for (uint rank = THREAD; rank < kUsed; rank += gl_WorkGroupSize.x) {
+    precise float total = 0;
+    for (uint other = 0; other < kUsed; ++other) total += exp(own.at[chosen[other]] - best);
+    const uint expert = chosen[rank];
+    precise float weight = exp(own.at[expert] - best) / total;
+    if (scales != 0) weight *= Floats(scales).at[expert];
+    weights.at[TASK * kUsed + rank] = weight;
+
+    const uint earlier = atomicAdd(routing.at[1 + expert], 1);
+    const uint place = expert * tokens + earlier;
+    routing.at[1 + kExperts + place] = TASK * kUsed + rank;
+    if (earlier % group_tokens == 0) routing.at[1 + kExperts * (1 + tokens) + atomicAdd(routing.at[0], 1)] = place;
+  }
+}

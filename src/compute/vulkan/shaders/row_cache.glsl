@@ -1,0 +1,192 @@
+// Steps whose row is one attention head. There are 64 threads, and each holds an octet: eight consecutive values.
+// docs/cache-types.md describes the encodings, and attention.comp the pages.
+#include "cache_tables.glsl"
+
+ARRAY(writeonly, OutputHalves, uint16_t, 2);
+ARRAY(writeonly, OutputWords, uint, 4);
+
+const float kLargestHalf = 65504;
+const uint kTrials = 5;
+
+shared vec4 exchanged[2][64];
+shared vec2 block_parts[kTrials][64];
+shared uint head_codes[512];
+
+mat2x4 load_octet(Step step, const bool aligned) {
+  if (8 * THREAD >= step.columns) return mat2x4(0);
+  return mat2x4(SOURCE(8 * THREAD), SOURCE(8 * THREAD + 4));
+}
+
+vec4 transform_quad(vec4 x) {
+  precise vec4 pairs = x.xxzz + x.yyww * vec4(1, -1, 1, -1);
+  precise vec4 result = pairs.xyxy + pairs.zwzw * vec4(1, 1, -1, -1);
+  return result;
+}
+
+// Walsh-Hadamard, over runs of `size` values.
+mat2x4 transform(mat2x4 octet, uint size) {
+  const vec4 low = transform_quad(octet[0]);
+  const vec4 high = transform_quad(octet[1]);
+  precise mat2x4 x = mat2x4(low + high, low - high);
+  for (uint stride = 1; stride < size / 8; stride *= 2) {
+    barrier();
+    exchanged[0][THREAD] = x[0];
+    exchanged[1][THREAD] = x[1];
+    barrier();
+    x = mat2x4(exchanged[0][THREAD ^ stride], exchanged[1][THREAD ^ stride]) + x * ((THREAD & stride) != 0 ? -1 : 1);
+  }
+  return x;
+}
+
+mat2x4 with_signs(Step step, mat2x4 octet, uint round) {
+  CacheTables tables = CacheTables(step.weights);
+  return matrixCompMult(octet, mat2x4(tables.signs[round][2 * THREAD], tables.signs[round][2 * THREAD + 1]));
+}
+
+mat2x4 scramble(Step step, mat2x4 octet, const bool undoes) {
+  const uint size = step.columns & 0 - step.columns;
+  if (!undoes) octet = with_signs(step, octet, 0);
+  precise mat2x4 halfway = with_signs(step, transform(octet, size), 1) * ldexp(1.0, -findLSB(size));
+  octet = transform(halfway, size);
+  return undoes ? with_signs(step, octet, 0) : octet;
+}
+
+void scramble_head(Step step, const bool aligned, const bool undoes) {
+  const mat2x4 octet = scramble(step, load_octet(step, aligned), undoes);
+  if (8 * THREAD >= step.columns) return;
+  save(step, aligned, 8 * THREAD, octet[0]);
+  save(step, aligned, 8 * THREAD + 4, octet[1]);
+}
+
+// Saturates, and rounds to the nearest. packHalf2x16 rounds toward zero on some devices.
+uint to_half(float value) {
+  const uint magnitude = floatBitsToUint(limited(value, kLargestHalf)) & 0x7FFFFFFFu;
+  const uint sign = floatBitsToUint(value) >> 16 & 0x8000;
+  if (magnitude > 0x7F800000u) return 0x7E00;
+  if (magnitude < 0x38800000u) return sign | uint(roundEven(uintBitsToFloat(magnitude) * 16777216.0));
+  return sign | (magnitude - 0x38000000u + 0xFFF + (magnitude >> 13 & 1)) >> 13;
+}
+
+#define FOR_EACH_VALUE(i) [[unroll]] for (uint i = 0; i < 8; ++i)
+#define VALUE(i) octet[i / 4][i % 4]
+
+// The value of the greatest magnitude gets the lowest code, which has no opposite. Returns the scale as f16.
+uint quantise_uniformly(mat2x4 octet, const uint bits) {
+  vec2 extremes = vec2(kLowest);
+  FOR_EACH_VALUE(i) extremes = max(extremes, vec2(VALUE(i), -VALUE(i)));
+  block_parts[0][THREAD] = extremes;
+  barrier();
+  [[unroll]] for (uint other = 1; other < 4; ++other) extremes = max(extremes, block_parts[0][THREAD ^ other]);
+  const float half_of_codes = float(1 << bits - 1);
+  const uint scale = to_half((extremes.x > extremes.y ? -extremes.x : extremes.y) / half_of_codes);
+  precise float inverse = half_to_float(scale) != 0 ? 1 / half_to_float(scale) : 0;
+  FOR_EACH_VALUE(i) {
+    precise float steps = clamp(VALUE(i) * inverse, -half_of_codes, half_of_codes - 1);
+    head_codes[8 * THREAD + i] = uint(int(roundEven(steps))) & (1 << bits) - 1;
+  }
+  return scale;
+}
+
+vec2 block_sum(Step step, uint part) {
+  const uint octets = step.count / 8;
+  precise vec2 sum = vec2(0);
+  for (uint other = 0; other < octets; ++other) sum += block_parts[part][(THREAD & 0 - octets) + other];
+  return sum;
+}
+
+// Rounds value / deviation to the nearest levels. Returns the dot product of values and levels, and the levels' energy.
+vec2 round_to_levels(mat2x4 octet, const uint bits, float levels[8], float deviation) {
+  const uint half_of_codes = 1 << bits - 1;
+  precise vec2 fit = vec2(0);
+  FOR_EACH_VALUE(i) {
+    uint code = 0;
+    float level = levels[0];
+    [[unroll]] for (uint index = 1; index < 8; ++index) {
+      precise float edge = (levels[index - 1] + levels[index]) / 2 * deviation;
+      const bool is_beyond = index < half_of_codes && abs(VALUE(i)) > edge;
+      code = is_beyond ? index : code;
+      level = is_beyond ? levels[index] : level;
+    }
+    head_codes[8 * THREAD + i] = VALUE(i) < 0 ? code + half_of_codes : code;
+    fit += level * vec2(abs(VALUE(i)), level);
+  }
+  return fit;
+}
+
+// Tries a few deviations near the block's own, for the codes that point most nearly in its direction. The scale then
+// restores its length.
+uint quantise_by_codebook(Step step, mat2x4 octet, const uint bits) {
+  const float factors[kTrials] = {1, 0.85, 0.925, 1.075, 1.15};
+  float levels[8];
+  [[unroll]] for (uint i = 0; i < 8; ++i) levels[i] = CacheTables(step.weights).levels[(1 << bits) + i];
+  precise float own_energy = 0;
+  FOR_EACH_VALUE(i) own_energy = fma(VALUE(i), VALUE(i), own_energy);
+  block_parts[0][THREAD] = vec2(own_energy);
+  barrier();
+  const float energy = block_sum(step, 0).x;
+  precise float deviation = sqrt(energy / float(step.count));
+  barrier();
+  [[dont_unroll]] for (uint trial = 0; trial < kTrials; ++trial)
+    block_parts[trial][THREAD] = round_to_levels(octet, bits, levels, deviation * factors[trial]);
+  barrier();
+  vec3 best = vec3(-1, 1, 1);  // closeness, factor and the levels' energy
+  [[dont_unroll]] for (uint trial = 0; trial < kTrials; ++trial) {
+    const vec2 fit = block_sum(step, trial);
+    precise float closeness = fit.x * fit.x / fit.y;
+    if (closeness > best.x) best = vec3(closeness, factors[trial], fit.y);
+  }
+  round_to_levels(octet, bits, levels, deviation * best.y);
+  precise float scale = sqrt(energy / best.z);
+  return to_half(scale);
+}
+
+void store_head(Step step, const bool aligned, const uint bits, const bool has_codebook) {
+  const uvec4 place = WordQuads(step.table).at[TASK / step.group_rows];  // the page's address, and the slot
+  const Address part = packUint2x32(place.xy) + step.target + TASK % step.group_rows * step.head_bytes;
+  mat2x4 octet = load_octet(step, aligned);
+  if (bits == 16) {
+    FOR_EACH_VALUE(i) head_codes[8 * THREAD + i] = to_half(VALUE(i));
+  } else {
+    FOR_EACH_VALUE(i) VALUE(i) = limited(VALUE(i), kLargestHalf);
+    octet = scramble(step, octet, false);
+    const uint scale = has_codebook ? quantise_by_codebook(step, octet, bits) : quantise_uniformly(octet, bits);
+    if (8 * THREAD < step.columns && 8 * THREAD % step.count == 0) {
+      OutputHalves scales = OutputHalves(part + step.columns * bits * kPageTokens / 8);
+      scales.at[8 * THREAD / step.count * kPageTokens + place.z] = uint16_t(scale);
+    }
+  }
+  barrier();
+  for (uint index = THREAD; index < step.columns * bits / 32; index += 64) {
+    uint word = 0;
+    for (uint code = 32 * index / bits; code * bits < 32 * (index + 1); ++code) {
+      const int shift = int(code * bits - 32 * index);
+      word |= shift < 0 ? head_codes[code] >> -shift : head_codes[code] << shift;
+    }
+    OutputWords(part).at[place.z * step.target_stride + index * step.distance] = word;
+  }
+}
+
+// A stretch that the query does not see has the lowest peak, and so adds nothing. Four are loaded at a time.
+void merge_stretches(Step step) {
+  const uvec4 partials = WordQuads(step.table).at[TASK / step.group_rows];  // the first, their stride, and their number
+  const Address first = row_address(step.source, partials.x + TASK % step.group_rows, step.source_stride);
+#define PARTIAL(index) FloatQuads(row_address(first, min(index, partials.z - 1) * partials.y, step.source_stride))
+  float peak = kLowest;
+  for (uint batch = 0; batch < partials.z; batch += 4) {
+    [[unroll]] for (uint i = 0; i < 4; ++i) peak = max(peak, PARTIAL(batch + i).at[step.columns / 4].x);
+  }
+  FOR_EACH_QUAD(column) {
+    precise vec4 sum = vec4(0);
+    precise float total = 0;
+    for (uint batch = 0; batch < partials.z; batch += 4) {
+      [[unroll]] for (uint i = 0; i < 4; ++i) {
+        const vec2 own = PARTIAL(batch + i).at[step.columns / 4].xy;
+        precise float factor = batch + i >= partials.z ? 0 : own.x == peak ? 1 : exp2(own.x - peak);
+        sum = fma(PARTIAL(batch + i).at[column / 4], vec4(factor), sum);
+        total = fma(own.y, factor, total);
+      }
+    }
+    sum /= total;
+    save(step, true, column, sum);
+  }
+}

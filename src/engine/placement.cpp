@@ -1,0 +1,36 @@
+#include "engine/placement.h"
+
+#include <algorithm>
+
+namespace weir {
+
+size_t bytes_on_host(std::span<const MatrixFacts> matrices, const Placement& placement) {
+  size_t bytes = 0;
+  for (const MatrixFacts& matrix : matrices) bytes += placement.is_on_host(matrix) ? matrix.bytes : 0;
+  return bytes;
+}
+
+Placement place_matrices(std::span<const MatrixFacts> matrices, const DeviceOptions& options, size_t room) {
+  int layers = 0;
+  size_t bytes = 0;
+  for (const MatrixFacts& matrix : matrices) {
+    if (matrix.layer != kOutputLayer) layers = std::max(layers, matrix.layer + 1);
+    bytes += matrix.bytes;
+  }
+  constexpr int kEverything = kOutputLayer + 1;
+  const int expert_layers = options.cpu_expert_layers.value_or(0);
+  Placement placement{.host_expert_layers = expert_layers > layers ? kEverything : expert_layers};
+  if (options.gpu_layers) {
+    placement.host_layers = *options.gpu_layers == 0 ? kEverything : std::max(0, layers - *options.gpu_layers);
+    return placement;
+  }
+  const auto raise_until_it_fits = [&](int& count) {
+    while (count != kEverything && bytes - bytes_on_host(matrices, placement) > room)
+      count = count < layers ? count + 1 : kEverything;
+  };
+  if (!options.cpu_expert_layers) raise_until_it_fits(placement.host_expert_layers);
+  raise_until_it_fits(placement.host_layers);
+  return placement;
+}
+
+}  // namespace weir

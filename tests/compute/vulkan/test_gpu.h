@@ -1,0 +1,18 @@
+#pragma once
+
+#include "base/error.h"
+#include "compute/vulkan/vulkan_backend.h"
+
+namespace weir {
+
+// The first device: a real GPU where there is one, and else Mesa's lavapipe.
+inline const Gpu& test_gpu() {
+  static const GpuList found = find_gpus();
+  if (found.gpus.empty()) throw Error("the tests need mesa-vulkan-drivers: {}", found.absence);
+  return found.gpus.front();
+}
+
+// Tests share it, and so its pipelines. main() drops it, since a driver cannot be used while the process exits.
+inline std::shared_ptr<GpuBackend> shared_gpu;
+
+}  // namespace weir
