@@ -1,6 +1,5 @@
 // An agent's traffic through the real template, router and engine. A mask dictates the replies, so any model serves.
 #include <malloc.h>
-#include <spdlog/spdlog.h>
 #include <unistd.h>
 
 #include <fstream>
@@ -8,6 +7,7 @@
 #include <map>
 #include <random>
 
+#include "base/log.h"
 #include "chat/conversation.h"
 #include "server/generation.h"
 
@@ -220,7 +220,7 @@ int main(int count, char** arguments) {
       setting->second = argument.substr(equals + 1);
     }
     if (settings["model"].empty()) throw weir::Error("{}", weir::kUsage);
-    spdlog::set_level(spdlog::level::warn);
+    weir::logger().set_level(spdlog::level::warn);
     return weir::Agent(settings).run(std::stoi(settings["turns"])) ? 0 : 1;
   } catch (const std::exception& error) {
     fmt::print(stderr, "{}\n", error.what());

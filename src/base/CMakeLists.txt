@@ -1,4 +1,4 @@
 weir_layer(base
-  SOURCES machine.cpp mapped_file.cpp thread_pool.cpp utf8.cpp
+  SOURCES log.cpp machine.cpp mapped_file.cpp thread_pool.cpp utf8.cpp
   PUBLIC fmt::fmt Threads::Threads
-  PRIVATE PkgConfig::utf8proc)
+  PRIVATE PkgConfig::utf8proc spdlog::spdlog)

@@ -1,11 +1,10 @@
 #include "chat/template_variables.h"
 
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 #include <string>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "chat/calls/json_text.h"
 #include "chat/conversation.h"
 #include "chat/placeholders.h"
@@ -92,7 +91,7 @@ class MessagePreparer {
     for (const Json& message : messages) {
       prepared.push_back(prepare_message(message, fmt::format("messages[{}]", prepared.size())));
     }
-    if (images_ > 0) spdlog::warn("images are not supported; a note stands in for {} in tool results", images_);
+    if (images_ > 0) logger().warn("images are not supported; a note stands in for {} in tool results", images_);
     return prepared;
   }
 

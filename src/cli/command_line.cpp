@@ -1,5 +1,4 @@
 // Every flag of every command. CLI11 is slow to compile, so no other file sees it.
-#include <spdlog/spdlog.h>
 
 #include <CLI/CLI.hpp>
 #include <boost/algorithm/string/case_conv.hpp>
@@ -9,6 +8,7 @@
 #include <limits>
 #include <map>
 
+#include "base/log.h"
 #include "cli/commands.h"
 #include "engine/drafter.h"
 
@@ -190,7 +190,7 @@ void add_model_flags(CLI::App& command, ModelFlags& flags) {
               fmt::format("MiB that --cache-dir may hold (default {})", engine.cache_folder_mebibytes));
   add_drafting_flags(command, engine);
   add_switch(command, "--flash-attn", "(-fa) Changes nothing: attention is always fused", [](bool fused) {
-    if (!fused) spdlog::warn("--flash-attn off changes nothing: attention is always fused");
+    if (!fused) logger().warn("--flash-attn off changes nothing: attention is always fused");
   });
 }
 

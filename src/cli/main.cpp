@@ -1,6 +1,3 @@
-#include <spdlog/sinks/stdout_sinks.h>
-#include <spdlog/spdlog.h>
-
 #include <cstdlib>
 #include <exception>
 
@@ -11,8 +8,6 @@ int main(int count, char** arguments) {
   // Mesa's layer for choosing a GPU would connect to the display, and print errors where there is none.
   setenv("NODEVICE_SELECT", "1", 0);
   try {
-    spdlog::set_default_logger(spdlog::stderr_logger_mt("weir"));
-    spdlog::set_pattern("%v");
     return weir::dispatch_command({arguments + 1, arguments + count});
   } catch (const std::exception& failure) {
     weir::report_error(failure.what());

@@ -1,5 +1,5 @@
-#include <spdlog/spdlog.h>
 
+#include "base/log.h"
 #include "cli/commands.h"
 #include "cli/loaded_model.h"
 #include "cli/signal_trap.h"
@@ -8,7 +8,7 @@
 namespace weir {
 
 int serve_command(const ServeOptions& options) {
-  spdlog::set_pattern("%H:%M:%S.%e %L %v");
+  logger().set_pattern("%H:%M:%S.%e %L %v");
   // The server starts first, so that a port in use is reported before a long load. It stops first too, since its
   // handlers use the model.
   std::optional<LoadedModel> loaded;
@@ -18,9 +18,9 @@ int serve_command(const ServeOptions& options) {
 
   SignalTrap stop({SIGINT, SIGTERM});
   service.open(model);
-  spdlog::info("serving {} at {}", model.name, server.url());
+  logger().info("serving {} at {}", model.name, server.url());
   stop.wait();
-  spdlog::info("stopping");
+  logger().info("stopping");
   return 0;
 }
 

@@ -1,11 +1,10 @@
 #include "engine/engine.h"
 
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 #include <string_view>
 #include <utility>
 
+#include "base/log.h"
 #include "base/machine.h"
 #include "engine/cache_advice.h"
 #include "engine/head_drafter.h"
@@ -143,7 +142,7 @@ Engine::Parts::Parts(EngineOptions chosen)
 
   std::unique_ptr<Runtime> first = start(std::move(placed));
   log_loaded(facts, first->placed);
-  if (head) spdlog::info("drafting with the head in {} ({})", head->source(), format_memory(shape.head_bytes));
+  if (head) logger().info("drafting with the head in {} ({})", head->source(), format_memory(shape.head_bytes));
   log_cache_types(options.cache_types, first->placed.model->state_spec());
   runtime.start(std::move(first), [this] { return start(ModelLoader(checkpoint, load_options()).load()); });
 }

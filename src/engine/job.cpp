@@ -1,9 +1,9 @@
 #include "engine/job.h"
 
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 #include <utility>
+
+#include "base/log.h"
 
 namespace weir {
 
@@ -145,7 +145,7 @@ void Job::finish() {
                          .prefill_seconds = Seconds(first_token - started).count(),
                          .decode_seconds = Seconds(now - first_token).count()});
   } catch (const std::exception& error) {
-    spdlog::error("could not report the end of a request: {}", error.what());
+    logger().error("could not report the end of a request: {}", error.what());
   }
 }
 

@@ -1,6 +1,6 @@
 #include "engine/load_report.h"
 
-#include <spdlog/spdlog.h>
+#include "base/log.h"
 
 namespace weir {
 namespace {
@@ -15,8 +15,8 @@ void log_host_part(const PlacedModel& placed) {
   std::string part = layers > 0 ? "all matrices of " + first_layers(layers) : "";
   if (placed.host_bytes > bytes_on_host(matrices, {.host_layers = layers}))
     part += fmt::format("{}the experts of {}", part.empty() ? "" : ", and ", first_layers(expert_layers));
-  spdlog::info("the CPU multiplies by {} of weights{}: {}", format_memory(placed.host_bytes),
-               placed.host_repacks ? "" : ", from the mapped file", part);
+  logger().info("the CPU multiplies by {} of weights{}: {}", format_memory(placed.host_bytes),
+                placed.host_repacks ? "" : ", from the mapped file", part);
 }
 
 }  // namespace
@@ -25,27 +25,27 @@ void log_loaded(const EngineFacts& facts, const PlacedModel& placed) {
   const MemoryNeeds& needs = placed.needs;
   const MemoryPlan& plan = placed.plan;
   const size_t available = placed.available_bytes;
-  spdlog::info("loaded {} ({}) on {}", needs.source, facts.architecture, facts.backend);
+  logger().info("loaded {} ({}) on {}", needs.source, facts.architecture, facts.backend);
   if (placed.host_bytes > 0) log_host_part(placed);
   if (!plan.repack) {
-    spdlog::warn("the weights ({}) are too large to repack in {} of memory, and run from the mapped file, more slowly",
-                 format_memory(needs.weight_bytes), format_memory(available));
+    logger().warn("the weights ({}) are too large to repack in {} of memory, and run from the mapped file, more slowly",
+                  format_memory(needs.weight_bytes), format_memory(available));
   }
   const char* reason = needs.workload.context != 0              ? ""
                        : facts.context == facts.trained_context ? " (the model's trained length)"
                                                                 : " (the most that fits in memory)";
-  spdlog::info("context: {} tokens{}, shared by up to {} requests at once", plan.workload.context, reason,
-               plan.workload.sequences);
+  logger().info("context: {} tokens{}, shared by up to {} requests at once", plan.workload.context, reason,
+                plan.workload.sequences);
   if (facts.context < plan.workload.context) {
-    spdlog::info("one request may use {} tokens, the model's trained length", facts.context);
+    logger().info("one request may use {} tokens, the model's trained length", facts.context);
   }
-  spdlog::info("{}memory: {} of weights, up to {} of state and {} for work, with {} available",
-               placed.gpu ? "GPU " : "", format_memory(needs.weight_bytes), format_memory(plan.state_bytes),
-               format_memory(needs.working_bytes), format_memory(available));
-  spdlog::info("cache: up to {} of snapshots{}", format_memory(plan.cache_bytes),
-               plan.spare_bytes == plan.cache_bytes ? ""
-                                                    : fmt::format(", of which {} is state that no request is using",
-                                                                  format_memory(plan.cache_bytes - plan.spare_bytes)));
+  logger().info("{}memory: {} of weights, up to {} of state and {} for work, with {} available",
+                placed.gpu ? "GPU " : "", format_memory(needs.weight_bytes), format_memory(plan.state_bytes),
+                format_memory(needs.working_bytes), format_memory(available));
+  logger().info("cache: up to {} of snapshots{}", format_memory(plan.cache_bytes),
+                plan.spare_bytes == plan.cache_bytes ? ""
+                                                     : fmt::format(", of which {} is state that no request is using",
+                                                                   format_memory(plan.cache_bytes - plan.spare_bytes)));
 }
 
 }  // namespace weir

@@ -1,11 +1,10 @@
 #include "engine/model_loader.h"
 
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 #include <utility>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "base/machine.h"
 #include "compute/cpu/cpu_backend.h"
 #include "compute/self_test.h"
@@ -33,7 +32,7 @@ std::vector<Gpu> candidate_gpus(const DeviceOptions& options, const std::string&
   if (!is_automatic) return {gpus.front()};
   std::erase_if(gpus, [](const Gpu& gpu) { return gpu.kind == GpuKind::software; });
   if (gpus.empty() && (options.gpu_layers || options.cpu_expert_layers))
-    spdlog::warn("no layer runs on a GPU: {}", found.absence.empty() ? "Vulkan finds only software" : found.absence);
+    logger().warn("no layer runs on a GPU: {}", found.absence.empty() ? "Vulkan finds only software" : found.absence);
   return gpus;
 }
 
@@ -79,7 +78,7 @@ PlacedModel ModelLoader::load() && {
       if (cause.starts_with(needs_.source + ": ")) cause.remove_prefix(needs_.source.size() + 2);
       if (device.kind == DeviceKind::vulkan || (device.gpu_layers && !is_planned && gpu.lack.empty()))
         throw LoadError("{}: cannot run on {}: {}", needs_.source, gpu.description(), cause);
-      spdlog::warn("not using {}: {}", gpu.description(), cause);
+      logger().warn("not using {}: {}", gpu.description(), cause);
     }
   }
   return load_on_cpu();

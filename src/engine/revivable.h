@@ -1,8 +1,6 @@
 // Holds something that can be lost, as all that lives on a GPU can, and makes it anew on a thread of its own.
 #pragma once
 
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 #include <chrono>
 #include <condition_variable>
@@ -13,6 +11,7 @@
 #include <string>
 #include <thread>
 
+#include "base/log.h"
 #include "engine/request.h"
 
 namespace weir {
@@ -81,12 +80,12 @@ class Revivable {
         pause = seconds(0);
       } catch (const std::exception& failure) {
         pause = std::clamp(2 * pause, seconds(1), seconds(30));
-        spdlog::error("could not reload the model, and will try again in {} s: {}", pause.count(), failure.what());
+        logger().error("could not reload the model, and will try again in {} s: {}", pause.count(), failure.what());
       }
       lock.lock();
       if (pause > seconds(0)) continue;
       loss_.clear();
-      spdlog::info("the model is reloaded");
+      logger().info("the model is reloaded");
     }
   }
 

@@ -1,11 +1,11 @@
 #include "engine/scheduler.h"
 
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 #include <iterator>
 #include <limits>
 #include <utility>
+
+#include "base/log.h"
 
 namespace weir {
 namespace {
@@ -160,8 +160,8 @@ int Scheduler::running_tokens() const {
 
 void Scheduler::preempt() {
   while (running_tokens() > options_.workload.context) {
-    spdlog::info("the context of {} tokens is full: a request of {} tokens waits for room", options_.workload.context,
-                 running_.back().length());
+    logger().info("the context of {} tokens is full: a request of {} tokens waits for room", options_.workload.context,
+                  running_.back().length());
     release(running_.back());
     waiting_.splice(waiting_.begin(), running_, std::prev(running_.end()));
   }
@@ -208,7 +208,7 @@ void Scheduler::resume(Job& job) {
     if (job.is_scoring()) cause = "scoring needs the logits of every token";
     if (!cache_.can_hold(job.length()) && job.length() >= kShortestSnapshot) cause = "its state exceeds --cache-ram";
     if (!cause.empty())
-      spdlog::info("cache miss: {} tokens resume at {}: {}", job.length(), found.sequence.length(), cause);
+      logger().info("cache miss: {} tokens resume at {}: {}", job.length(), found.sequence.length(), cause);
   }
   job.resume(std::move(found.sequence));
 }
@@ -326,7 +326,7 @@ void Scheduler::step_replay() {
     if (replayed_->length() < std::ssize(tokens)) return;
     cache_.keep(tokens, std::move(*replayed_), SnapshotRole::boundary);
   } catch (const std::exception& error) {
-    spdlog::warn("could not prepare the next turn: {}", error.what());
+    logger().warn("could not prepare the next turn: {}", error.what());
     react_to_failure();
   }
   replayed_.reset();
@@ -338,10 +338,10 @@ void Scheduler::react_to_failure() {
     throw;
   } catch (const DeviceLostError& error) {
     if (std::exchange(device_loss_, std::current_exception())) return;
-    spdlog::error("{}", error.what());
+    logger().error("{}", error.what());
     if (options_.on_device_lost) options_.on_device_lost(error);
   } catch (const OutOfMemoryError& error) {
-    spdlog::warn("{}; dropping the cached snapshots", error.what());
+    logger().warn("{}; dropping the cached snapshots", error.what());
     cache_.make_room([] { return false; });
     pool_.release_idle();
   } catch (...) {  // NOLINT(bugprone-empty-catch): the caller reports every failure

@@ -1,10 +1,9 @@
 #include "formats/hub.h"
 
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 #include <optional>
 
+#include "base/log.h"
 #include "formats/hub/listing.h"
 #include "formats/hub/repository_cache.h"
 #include "formats/model_files.h"
@@ -120,7 +119,7 @@ std::filesystem::path locate_model(std::string_view name, const HubOptions& opti
     return fetch_model(*hub_name, cache, options);
   } catch (const NotServedError& error) {
     if (!cached) throw;
-    spdlog::warn("{}; using the cached copy", error.what());
+    logger().warn("{}; using the cached copy", error.what());
     return *cached;
   }
 }

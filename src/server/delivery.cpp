@@ -1,9 +1,9 @@
 #include "server/delivery.h"
 
-#include <spdlog/spdlog.h>
-
 #include <nlohmann/json.hpp>
 #include <random>
+
+#include "base/log.h"
 
 namespace weir {
 
@@ -41,9 +41,9 @@ void Responder::relay(Generation& generation) {
     add(*event);
   }
   finish();
-  spdlog::info("{}: {} prompt tokens, {} of them cached and the rest at {:.1f}/s, {} generated at {:.1f}/s",
-               call_.exchange.request().path, total.prompt_tokens, total.cached_tokens, prefill_rate(total),
-               total.generated_tokens, decode_rate(total));
+  logger().info("{}: {} prompt tokens, {} of them cached and the rest at {:.1f}/s, {} generated at {:.1f}/s",
+                call_.exchange.request().path, total.prompt_tokens, total.cached_tokens, prefill_rate(total),
+                total.generated_tokens, decode_rate(total));
 }
 
 void Responder::send(std::string_view data) {

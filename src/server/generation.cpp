@@ -1,11 +1,10 @@
 #include "server/generation.h"
 
-#include <spdlog/spdlog.h>
-
 #include <condition_variable>
 #include <deque>
 #include <mutex>
 
+#include "base/log.h"
 #include "chat/turns.h"
 #include "server/transcriber.h"
 
@@ -95,7 +94,7 @@ class Generation::Sequel {
       if (!history.empty()) model_.engine.replay({.tokens = std::move(history), .supersedes = std::move(tokens_)});
     } catch (const RequestError& error) {
       // This reply stands. A next turn that fails in the same way tells its own client.
-      spdlog::debug("the next turn cannot be prepared: {}", error.what());
+      logger().debug("the next turn cannot be prepared: {}", error.what());
     }
   }
 

@@ -2,8 +2,6 @@
 // noticed while the connection's own thread is busy in a handler.
 #include "server/http.h"
 
-#include <spdlog/spdlog.h>
-
 #include <array>
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
@@ -22,6 +20,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "base/log.h"
 
 namespace weir {
 namespace {
@@ -300,7 +299,7 @@ class HttpServer::Listener {
         accept();
       } catch (const std::exception& failure) {
         // Out of descriptors or threads, which trying again at once would not mend.
-        spdlog::warn("cannot accept a connection: {}", failure.what());
+        logger().warn("cannot accept a connection: {}", failure.what());
         timer_.expires_after(kAcceptPause);
         timer_.async_wait([this](error_code) { accept(); });
       }
@@ -326,7 +325,7 @@ class HttpServer::Listener {
       }
       connection.linger();
     } catch (const std::exception& failure) {
-      spdlog::error("a connection failed: {}", failure.what());
+      logger().error("a connection failed: {}", failure.what());
     }
   }
 

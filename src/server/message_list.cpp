@@ -1,6 +1,6 @@
 #include "server/message_list.h"
 
-#include <spdlog/spdlog.h>
+#include "base/log.h"
 
 namespace weir {
 
@@ -42,7 +42,8 @@ Json text_part(std::string_view text) { return {{"type", "text"}, {"text", text}
 
 Json unreadable_part(const Field& type) {
   if (type.is("image") || type.is("input_image")) return {{"type", "image"}};  // which ChatFormat notes
-  spdlog::warn("{} is {}, which the model cannot read; it is shown a note instead", type.path(), to_log(type.string()));
+  logger().warn("{} is {}, which the model cannot read; it is shown a note instead", type.path(),
+                to_log(type.string()));
   return text_part(fmt::format("[{} not supported]", type.string()));
 }
 

@@ -1,11 +1,10 @@
 #include "server/service.h"
 
-#include <spdlog/spdlog.h>
-
 #include <array>
 #include <ctime>
 #include <nlohmann/json.hpp>
 
+#include "base/log.h"
 #include "server/api_error.h"
 #include "server/routes.h"
 
@@ -73,7 +72,7 @@ HttpResponse error_response(std::string_view path, const ApiError& error) {
 void report_failure(HttpExchange& exchange, const ApiError& error) {
   const std::string& path = exchange.request().path;
   const auto level = error.status == 500 ? spdlog::level::err : spdlog::level::info;
-  spdlog::log(level, "{}: status {}, {}", to_log(path), error.status, to_log(error.what()));
+  logger().log(level, "{}: status {}, {}", to_log(path), error.status, to_log(error.what()));
   // A stream has been told by its Responder.
   if (!exchange.streaming()) exchange.respond(error_response(path, error));
 }

@@ -1,13 +1,12 @@
 #include "state/disk_store.h"
 
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 #include <csignal>
 #include <cstring>
 #include <utility>
 
 #include "base/error.h"
+#include "base/log.h"
 
 namespace weir {
 namespace {
@@ -78,7 +77,7 @@ void DiskStore::read_folder() {
     try {
       add(read_entry(file.key));
     } catch (const Error& error) {
-      spdlog::warn("disk cache: skipped a snapshot: {}", error.what());
+      logger().warn("disk cache: skipped a snapshot: {}", error.what());
       files_.remove(file);
     }
   }
@@ -91,10 +90,10 @@ void DiskStore::read_folder() {
 
   const size_t foreign = std::count_if(entries_.begin(), entries_.end(),
                                        [&](const Entry& entry) { return entry.identity != options_.identity; });
-  spdlog::info("disk cache: {} snapshots in {}, which holds {} of up to {} MiB", entries_.size() - foreign,
-               files_.folder().string(), bytes_ >> 20, options_.limit_bytes >> 20);
-  if (foreign > 0) spdlog::info("disk cache: skipped {} snapshots from other weights, settings or kernels", foreign);
-  if (!files_.is_ours()) spdlog::warn("disk cache: another process writes to this folder, so this one only reads");
+  logger().info("disk cache: {} snapshots in {}, which holds {} of up to {} MiB", entries_.size() - foreign,
+                files_.folder().string(), bytes_ >> 20, options_.limit_bytes >> 20);
+  if (foreign > 0) logger().info("disk cache: skipped {} snapshots from other weights, settings or kernels", foreign);
+  if (!files_.is_ours()) logger().warn("disk cache: another process writes to this folder, so this one only reads");
 }
 
 DiskStore::Entries::iterator DiskStore::find(const Digest& key) {
@@ -157,7 +156,7 @@ std::optional<Sequence> DiskStore::restore(std::span<const int32_t> tokens, cons
   } catch (const DeviceLostError&) {
     throw;
   } catch (const Error& error) {
-    spdlog::warn("disk cache: skipped a snapshot of {} tokens: {}", tokens.size(), error.what());
+    logger().warn("disk cache: skipped a snapshot of {} tokens: {}", tokens.size(), error.what());
   }
   // The part is written anew only once no snapshot holds it.
   forget(entry);
@@ -205,7 +204,7 @@ void DiskStore::run_writer() {
       write_pending();
       failing_ = false;
     } catch (const std::exception& error) {
-      if (!std::exchange(failing_, true)) spdlog::warn("disk cache: could not save a snapshot: {}", error.what());
+      if (!std::exchange(failing_, true)) logger().warn("disk cache: could not save a snapshot: {}", error.what());
     }
     lock.lock();
     writing_ = false;

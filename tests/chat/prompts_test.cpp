@@ -1,11 +1,9 @@
 // Each test runs on a small template with the published ones' faults, and on the published ones where they are at hand.
 #include <gmock/gmock.h>
-#include <spdlog/sinks/ostream_sink.h>
-#include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <sstream>
 
+#include "base/captured_log.h"
 #include "base/error.h"
 #include "chat/chat_format.h"
 #include "chat/conversation.h"
@@ -218,13 +216,9 @@ TEST_P(Prompts, TrailingAssistantMessageIsContinued) {
 }
 
 TEST_P(Prompts, ImageInAResultBecomesANoteAndALogLine) {
-  std::ostringstream log;
-  const auto logger = spdlog::default_logger();
-  spdlog::set_default_logger(
-      std::make_shared<spdlog::logger>("test", std::make_shared<spdlog::sinks::ostream_sink_st>(log)));
+  const CapturedLog log;
   const Json image = Json::parse(R"({"type": "image_url", "image_url": {"url": "data:,PIXELS"}})");
   const std::string shown = text({question_, calling(), result(Json::array({text_part("Screen:"), image}))});
-  spdlog::set_default_logger(logger);
   EXPECT_THAT(shown, HasSubstr("Screen:\n[image not supported"));
   EXPECT_THAT(shown, Not(HasSubstr("PIXELS")));
   EXPECT_THAT(log.str(), HasSubstr("images are not supported"));

@@ -1,7 +1,5 @@
 // The cache under real models. What a reply is compared with always comes from a cold, solitary run.
 #include <gmock/gmock.h>
-#include <spdlog/sinks/ringbuffer_sink.h>
-#include <spdlog/spdlog.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -9,6 +7,7 @@
 #include <map>
 #include <random>
 
+#include "base/captured_log.h"
 #include "compute/cpu/cpu_backend.h"
 #include "engine/head_drafter.h"
 #include "engine/informed_drafter.h"
@@ -31,15 +30,11 @@ class Caching : public testing::TestWithParam<const char*> {
   static constexpr int kContext = 600;
   static constexpr size_t kAmple = size_t{1} << 30;
 
-  void SetUp() override {
-    spdlog::set_default_logger(std::make_shared<spdlog::logger>("cache", log_lines));
-    start(kAmple);
-  }
+  void SetUp() override { start(kAmple); }
 
   void TearDown() override {
     warm.reset();
     remove_all(folder);
-    spdlog::set_default_logger(usual_logger);
   }
 
   void start(size_t bytes, const std::optional<DiskOptions>& disk = {},
@@ -82,12 +77,6 @@ class Caching : public testing::TestWithParam<const char*> {
 
   int cached(const Request& request) { return ask(request).outcome.cached_tokens; }
 
-  std::string logged() const {
-    std::string all;
-    for (const std::string& line : log_lines->last_formatted()) all += line;
-    return all;
-  }
-
   std::map<std::filesystem::path, std::filesystem::file_time_type> files(std::string_view extension) const {
     std::map<std::filesystem::path, std::filesystem::file_time_type> found;
     for (const auto& entry : std::filesystem::directory_iterator(folder))
@@ -99,9 +88,7 @@ class Caching : public testing::TestWithParam<const char*> {
   bool spare = true;
   SpeculationOptions speculation;
   std::filesystem::path folder = testing::TempDir() + "weir-cache-" + std::to_string(getpid());
-  std::shared_ptr<spdlog::logger> usual_logger = spdlog::default_logger();
-  std::shared_ptr<spdlog::sinks::ringbuffer_sink_mt> log_lines =
-      std::make_shared<spdlog::sinks::ringbuffer_sink_mt>(99);
+  CapturedLog log;
 
   std::unique_ptr<Backend> cold_backend = make_cpu_backend(1);
   std::unique_ptr<Model> cold_model = load_model(golden(GetParam()).checkpoint, *cold_backend);
@@ -125,7 +112,8 @@ TEST_P(Caching, StrippedThoughtsRewindAndAReplayHidesTheCost) {
   const Tokens prompt = joined(history, words(4));
   const Tokens thought = ask(request_for(prompt, {80}, 50)).tokens;
   EXPECT_EQ(cached(request_for(joined(history, words(30)))), 80);
-  EXPECT_THAT(logged(), testing::HasSubstr("110 tokens resume at 80: it differs from every cached prompt at token 80"));
+  EXPECT_THAT(log.str(),
+              testing::HasSubstr("110 tokens resume at 80: it differs from every cached prompt at token 80"));
 
   const Tokens stripped = joined(history, words(45));
   warm->replay({.tokens = stripped, .supersedes = joined(prompt, thought)});
@@ -152,7 +140,7 @@ TEST_P(Caching, ThePlaceWherePromptsBranchedGetsASnapshot) {
   const Tokens shared = words(50);
   ask(request_for(joined(shared, words(90))));
   EXPECT_EQ(cached(request_for(joined(shared, words(90)))), 0);
-  EXPECT_THAT(logged(), testing::HasSubstr("at token 50, where no snapshot lies"));
+  EXPECT_THAT(log.str(), testing::HasSubstr("at token 50, where no snapshot lies"));
   EXPECT_EQ(cached(request_for(joined(shared, words(9)))), 50);
 }
 
@@ -172,7 +160,7 @@ TEST_P(Caching, EvictionKeepsTheSystemPromptAndSaysWhatItCost) {
   for (int other = 0; other < 8; ++other)
     EXPECT_EQ(complete(*warm, request_for(joined(system, words(60)), {64})).outcome.cached_tokens, 64);
   EXPECT_EQ(cached(first), 64);
-  EXPECT_THAT(logged(), testing::HasSubstr("its snapshot at token 123 was evicted"));
+  EXPECT_THAT(log.str(), testing::HasSubstr("its snapshot at token 123 was evicted"));
 }
 
 TEST_P(Caching, ScoringTakesEveryRowOfACachedPrompt) {
@@ -201,7 +189,7 @@ TEST_P(Caching, ARestartResumesAndATurnWritesOnlyWhatItAdded) {
   other.identity.low = 1;
   start(kAmple, other);
   EXPECT_EQ(cached(request_for(prompt)), 0);
-  EXPECT_THAT(logged(), testing::HasSubstr("skipped 4 snapshots from other weights, settings or kernels"));
+  EXPECT_THAT(log.str(), testing::HasSubstr("skipped 4 snapshots from other weights, settings or kernels"));
 }
 
 TEST_P(Caching, DamagedFilesAreSkippedAndWrittenAnew) {
@@ -230,7 +218,7 @@ TEST_P(Caching, DamagedFilesAreSkippedAndWrittenAnew) {
       EXPECT_EQ(restart_and_ask(), 39);
     }
   }
-  EXPECT_THAT(logged(), testing::HasSubstr("its checksum is wrong"));
+  EXPECT_THAT(log.str(), testing::HasSubstr("its checksum is wrong"));
   EXPECT_TRUE(files(".unfinished").empty());
   EXPECT_TRUE(exists(folder / "notes.part"));
 }
@@ -263,7 +251,7 @@ TEST_P(Caching, AFullDiskCostsOnlyCache) {
   setrlimit(RLIMIT_FSIZE, &usual);
   EXPECT_TRUE(heard == complete(cold, request));
   EXPECT_TRUE(files("").empty());
-  EXPECT_THAT(logged(), testing::HasSubstr("could not save a snapshot"));
+  EXPECT_THAT(log.str(), testing::HasSubstr("could not save a snapshot"));
 }
 
 TEST_P(Caching, ASecondWriterOnlyReads) {
@@ -272,7 +260,7 @@ TEST_P(Caching, ASecondWriterOnlyReads) {
   ask(request_for(words(40)));
   warm.reset();
   EXPECT_TRUE(files("").empty());
-  EXPECT_THAT(logged(), testing::HasSubstr("only reads"));
+  EXPECT_THAT(log.str(), testing::HasSubstr("only reads"));
 }
 
 // With drafts, some of them wrong.

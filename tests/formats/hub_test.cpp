@@ -1,11 +1,8 @@
 #include "formats/hub.h"
 
-#include <spdlog/sinks/ostream_sink.h>
-#include <spdlog/spdlog.h>
-
 #include <future>
-#include <sstream>
 
+#include "base/captured_log.h"
 #include "formats/mock_hub.h"
 #include "formats/test_files.h"
 
@@ -21,11 +18,7 @@ class Hub : public testing::Test {
     for (int line = 0; content.size() < 1000; ++line) content += std::to_string(line) + "\n";
     content.resize(1000);
     hub->files = {{"m-Q4_K_M.gguf", content}, {"m-Q8_0.gguf", "eight"}, {"mmproj-Q4_K_M.gguf", "eye"}};
-    spdlog::set_default_logger(
-        std::make_shared<spdlog::logger>("", std::make_shared<spdlog::sinks::ostream_sink_mt>(log)));
   }
-
-  void TearDown() override { spdlog::set_default_logger(usual_logger); }
 
   fs::path locate(const std::string& name = "org/repo") const { return locate_model(name, options); }
   std::string error_of(const std::string& name = "org/repo") const {
@@ -46,8 +39,7 @@ class Hub : public testing::Test {
   ScratchFolder cache;
   HubOptions options{.endpoint = hub.endpoint(), .cache = cache.path()};
   std::string content;
-  std::ostringstream log;
-  std::shared_ptr<spdlog::logger> usual_logger = spdlog::default_logger();
+  CapturedLog log;
 };
 
 TEST_F(Hub, DownloadsOnceIntoTheStandardLayout) {

@@ -1,8 +1,7 @@
 #include "chat/repairs/repairs.h"
 
-#include <spdlog/spdlog.h>
-
 #include "base/error.h"
+#include "base/log.h"
 #include "chat/conversation.h"
 #include "chat/placeholders.h"
 #include "chat/repairs/edits.h"
@@ -87,7 +86,7 @@ Repairs::Repairs(const Dialect& dialect, const Render& render) : dialect_(&diale
     if (passes(repair, render)) continue;
     chosen_.push_back(&repair);
     if (passes(repair, render)) {
-      spdlog::debug("the chat template {}; this is repaired", repair.fault);
+      logger().debug("the chat template {}; this is repaired", repair.fault);
     } else {
       chosen_.pop_back();
     }

@@ -1,6 +1,5 @@
 #include "compute/vulkan/pipeline_file.h"
 
-#include <spdlog/spdlog.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -9,6 +8,7 @@
 #include <fstream>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "base/mapped_file.h"
 
 namespace weir::vulkan {
@@ -38,7 +38,7 @@ std::vector<std::byte> read_pipeline_file(const std::filesystem::path& path) {
       throw LoadError("{}: it is damaged, or of another version", path.string());
     return {data.begin(), data.end()};
   } catch (const LoadError& error) {
-    spdlog::warn("skipped the saved pipelines in {}", error.what());
+    logger().warn("skipped the saved pipelines in {}", error.what());
     return {};
   }
 }
@@ -55,7 +55,7 @@ void write_pipeline_file(const std::filesystem::path& path, std::span<const std:
   if (file) rename(unfinished, path, failure);
   if (file && !failure) return;
   remove(unfinished, failure);
-  spdlog::warn("could not save the GPU's pipelines in {}", path.string());
+  logger().warn("could not save the GPU's pipelines in {}", path.string());
 }
 
 }  // namespace weir::vulkan

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 #include <openssl/evp.h>
-#include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -11,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/log.h"
 #include "base/mapped_file.h"
 
 namespace weir {
@@ -58,7 +58,7 @@ class Download {
     const bool resumed = done_ > 0;
     if (complete_and_verify()) return;
     if (resumed) {
-      spdlog::warn("{}: the part of {} from an earlier download is damaged; starting again", repository_, name_);
+      logger().warn("{}: the part of {} from an earlier download is damaged; starting again", repository_, name_);
       open(std::ios::trunc);
       if (complete_and_verify()) return;
     }

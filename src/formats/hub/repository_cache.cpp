@@ -1,7 +1,6 @@
 #include "formats/hub/repository_cache.h"
 
 #include <fcntl.h>
-#include <spdlog/spdlog.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -10,6 +9,7 @@
 #include <fstream>
 #include <utility>
 
+#include "base/log.h"
 #include "formats/hub/download.h"
 
 namespace weir {
@@ -26,7 +26,7 @@ class FileLock {
     if (descriptor_ < 0) throw LoadError("{}: {}", path.string(), std::generic_category().message(errno));
     // Where the file system has no locks, the hash still guards the blob.
     if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return;
-    spdlog::info("waiting for another download, which holds {}", path.string());
+    logger().info("waiting for another download, which holds {}", path.string());
     while (flock(descriptor_, LOCK_EX) != 0 && errno == EINTR) {
     }
   }

@@ -1,7 +1,6 @@
 #include "server/openai/responses_tools.h"
 
-#include <spdlog/spdlog.h>
-
+#include "base/log.h"
 #include "server/chat_fields.h"
 #include "server/message_list.h"
 #include "server/openai/tool_choice.h"
@@ -44,7 +43,7 @@ bool ResponseTools::declare_one(const Field& tool, const std::string& space, std
   const std::string& type = tool["type"].string();
   const bool custom = type == "custom";
   if (!custom && type != "function") {
-    spdlog::warn("skipping {}: weir cannot run the hosted tool {}", tool.path(), to_log(type));
+    logger().warn("skipping {}: weir cannot run the hosted tool {}", tool.path(), to_log(type));
     return false;
   }
   const std::string function = flat_tool_name(space, tool);

@@ -1,0 +1,36 @@
+#include "base/log.h"
+
+#include <spdlog/sinks/dist_sink.h>
+#include <spdlog/sinks/stdout_sinks.h>
+
+#include <utility>
+
+namespace weir {
+namespace {
+
+struct Log {
+  Log() {
+    sinks->add_sink(standard_error);
+    logger.set_pattern("%v");
+  }
+
+  const spdlog::sink_ptr standard_error = std::make_shared<spdlog::sinks::stderr_sink_mt>();
+  const std::shared_ptr<spdlog::sinks::dist_sink_mt> sinks = std::make_shared<spdlog::sinks::dist_sink_mt>();
+  spdlog::logger logger{"weir", sinks};
+};
+
+// Never destroyed, since a host may leave a model's threads running as it exits.
+Log& the_log() {
+  static Log* const log = new Log;
+  return *log;
+}
+
+}  // namespace
+
+spdlog::logger& logger() { return the_log().logger; }
+
+void set_log_sink(spdlog::sink_ptr sink) {
+  the_log().sinks->set_sinks({sink ? std::move(sink) : the_log().standard_error});
+}
+
+}  // namespace weir
