@@ -11,17 +11,18 @@ include(cmake/targets.cmake)
 add_subdirectory(cmake/xgrammar)
 
 # Each layer uses only those before it.
-set(layers base compute compute/vulkan formats text jinja chat state models engine server cli)
+set(layers base compute compute/vulkan formats text jinja chat state models engine server api cli)
 foreach(layer IN LISTS layers)
   add_subdirectory(src/${layer})
 endforeach()
+add_subdirectory(packaging)
 
 if(WEIR_TESTS)
   enable_testing()
   find_package(GTest REQUIRED)
   find_package(rapidcheck REQUIRED)
-  # tests/end_to_end covers the program itself.
-  list(REMOVE_ITEM layers server cli)
+  # tests/end_to_end covers the program and the library.
+  list(REMOVE_ITEM layers server api cli)
   foreach(layer IN LISTS layers)
     add_subdirectory(tests/${layer})
   endforeach()

@@ -1,6 +1,8 @@
 # make run [ARGS='-m MODEL']   installs what is missing, builds build/weir and starts a chat
+# make package                 builds a .deb and a tarball in build/packages
 # make test                    runs the unit tests and the end-to-end tests
 # make test-clients            runs Claude Code, Codex and lm-eval against the server; downloads some gigabytes
+# make test-deployment         tests the packages, the C API, the chat page, the metrics and a router
 # make test-vulkan             runs the slow tests of the GPU back end, which `make test` leaves out
 # make test-arm                cross-compiles the kernels for Arm, and tests them under QEMU
 # make lint                    checks format, clang-tidy, ruff and mypy
@@ -9,13 +11,13 @@
 #
 # CMAKE_ARGS go to CMake, as in CMAKE_ARGS=-DWEIR_WERROR=ON.
 
-.PHONY: build run test test-clients test-vulkan test-arm lint sanitize format
+.PHONY: build run package test test-deployment test-clients test-vulkan test-arm lint sanitize format
 .NOTPARALLEL:
 
 TOOLS := .venv/bin
 CLIENTS := build/clients
-REQUIREMENTS := requirements-dev.txt tests/end_to_end/requirements.txt
-CXX_FILES = $(shell find $(wildcard bench include src tests) -name '*.cpp' -o -name '*.h')
+REQUIREMENTS := requirements-dev.txt tests/end_to_end/requirements.txt tests/deployment/requirements.txt
+CXX_FILES = $(shell find $(wildcard bench examples include src tests) -name '*.cpp' -o -name '*.[ch]')
 
 # GCC's sanitizers cannot start under the wide address randomisation of recent kernels.
 FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
@@ -29,12 +31,24 @@ build:
 run: build
 	@build/weir run $(ARGS)
 
+package: build
+	scripts/install_packages.sh package
+	cpack --config build/CPackConfig.cmake
+
 test: .venv/installed
 	scripts/install_packages.sh build test
 	cmake --preset test $(CMAKE_ARGS)
 	cmake --build --preset test
 	ctest --preset test --parallel $$(nproc)
 	$(TOOLS)/pytest tests/end_to_end
+
+test-deployment: .venv/installed package build/prometheus
+	scripts/install_packages.sh deployment
+	$(TOOLS)/pytest tests/deployment
+
+# For promtool. Installing the package would start a server.
+build/prometheus:
+	cd build && apt-get download prometheus && dpkg --extract prometheus_*.deb prometheus && rm prometheus_*.deb
 
 # The agents call home, so they and the server get a network that has only loopback.
 test-clients: build $(CLIENTS)/installed

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the missing Debian or Ubuntu packages of the named groups: build, test, python, lint, arm.
+# Installs the missing Debian or Ubuntu packages of the named groups: build, test, package, deployment, python, lint, arm.
 set -euo pipefail
 
 if ! command -v apt-get >/dev/null; then
@@ -18,13 +18,15 @@ for group in "$@"; do
     build)
       wanted+=(ca-certificates cmake g++ make ninja-build pkgconf "$boost" libcli11-dev libedit-dev libfmt-dev libpcre2-dev
         libspdlog-dev libssl-dev libutf8proc-dev libxxhash-dev nlohmann-json3-dev python3-pip
-        glslc libvulkan-dev libvulkan-volk-dev
+        glslc libvulkan-dev libvulkan-volk-dev libjs-highlight.js libjs-marked node-dompurify
         "libcurl4-openssl-dev|libcurl4-gnutls-dev")
       ;;
     test)
       wanted+=(ccache libbenchmark-dev libgmock-dev libgtest-dev librapidcheck-dev libsimde-dev mesa-vulkan-drivers
         vulkan-validationlayers)
       ;;
+    package) wanted+=(dpkg-dev file) ;;
+    deployment) wanted+=(chromium) ;;
     python) wanted+=(ca-certificates python3-venv) ;;
     arm) wanted+=(g++-aarch64-linux-gnu googletest qemu-user) ;;
     lint) wanted+=(clang-tidy shellcheck) ;;

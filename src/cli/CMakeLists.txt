@@ -1,6 +1,9 @@
 add_executable(weir
-  bench.cpp command_line.cpp devices.cpp input_text.cpp line_editor.cpp loaded_model.cpp main.cpp model_source.cpp
-  quality.cpp run.cpp serve.cpp signal_trap.cpp terminal.cpp)
+  arguments.cpp bench.cpp command_line.cpp completion.cpp devices.cpp flags.cpp input_text.cpp inspect.cpp
+  line_editor.cpp list.cpp main.cpp manual.cpp model_source.cpp open_model.cpp pull.cpp quality.cpp run.cpp serve.cpp
+  signal_trap.cpp terminal.cpp)
+# No time is spent here, and optimising CLI11 fully would take a minute.
+target_compile_options(weir PRIVATE -O1)
 target_compile_definitions(weir PRIVATE WEIR_VERSION="${PROJECT_VERSION}")
 target_link_libraries(weir PRIVATE
   weir_server weir_formats weir_vulkan CLI11::CLI11 nlohmann_json::nlohmann_json spdlog::spdlog PkgConfig::libedit)

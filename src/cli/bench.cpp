@@ -2,7 +2,7 @@
 #include <random>
 
 #include "cli/commands.h"
-#include "cli/loaded_model.h"
+#include "cli/open_model.h"
 #include "cli/terminal.h"
 #include "compute/cpu/limits.h"
 #include "server/generation.h"
@@ -16,10 +16,8 @@ Outcome time_request(const ServedModel& model, int prompt_tokens, int generated_
   std::uniform_int_distribution<Token> any_token(0, model.engine.tokenizer().size() - 1);
   for (int index = 0; index < prompt_tokens; ++index) task.request.prompt.push_back(any_token(random));
   Generation generation(model, {task}, {});
-  while (true) {
-    const auto event = generation.next(std::chrono::steady_clock::now() + std::chrono::hours(1));
-    if (event && event->outcome) return *event->outcome;
-  }
+  while (true)
+    if (const auto outcome = generation.next().outcome) return *outcome;
 }
 
 // `work` and `limit` are in the same unit: for one token, and for one second. A limit of 0 is unknown.
@@ -41,8 +39,8 @@ int bench_command(const BenchOptions& options) {
   const int needed = std::max(options.prompt_tokens + 1, options.generated_tokens + 2);
   ModelFlags flags = options.model;
   if (flags.engine.context == 0) flags.engine.context = needed;
-  const LoadedModel loaded(flags, {});
-  const ServedModel& model = loaded.served();
+  const auto loaded = open_model(flags, {});
+  const ServedModel& model = loaded->served();
   const EngineFacts& facts = model.engine.facts();
   if (facts.context < needed) {
     throw RequestError("the benchmark needs {} tokens, but the context holds {}", needed, facts.context);

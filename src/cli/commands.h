@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "engine/engine.h"
+#include "server/access.h"
 #include "server/http.h"
 
 namespace weir {
@@ -31,6 +32,9 @@ struct SamplingFlags {
   std::optional<uint64_t> seed;
   std::optional<int> max_tokens;
   bool strict_format = false;
+  std::optional<bool> thinking;
+  int thinking_budget = -1;
+  std::string template_arguments = "{}";
 };
 
 struct RunOptions {
@@ -39,15 +43,17 @@ struct RunOptions {
   std::optional<std::string> prompt;
   std::optional<std::string> file;  // "-" is standard input
   std::string system;
-  std::optional<bool> thinking;  // unset leaves it to the template
 };
 
 struct ServeOptions {
   ModelFlags model;
   SamplingFlags sampling;
   HttpOptions http;
+  AccessOptions access;
   std::string alias;
   std::chrono::milliseconds ping_interval = std::chrono::seconds(10);
+  std::chrono::milliseconds shutdown_patience = std::chrono::seconds(120);
+  bool verbose = false;
 };
 
 struct BenchOptions {
@@ -67,6 +73,12 @@ struct QualityOptions {
   bool json = false;
 };
 
+struct InspectOptions {
+  ModelFlags model;
+  bool tensors = false;
+  bool chat_template = false;
+};
+
 struct DevicesOptions {
   bool check = false;
   std::filesystem::path pipeline_folder;
@@ -76,6 +88,9 @@ int run_command(const RunOptions& options);
 int serve_command(const ServeOptions& options);
 int bench_command(const BenchOptions& options);
 int quality_command(const QualityOptions& options);
+int pull_command(const std::string& name);
+int list_command();
+int inspect_command(const InspectOptions& options);
 int devices_command(const DevicesOptions& options);
 
 // Parses the arguments, and runs the command that they name.

@@ -1,6 +1,7 @@
 #include "cli/input_text.h"
 
 #include <array>
+#include <boost/algorithm/string/replace.hpp>
 #include <cerrno>
 #include <cstdio>
 #include <memory>
@@ -27,6 +28,7 @@ std::string read_input_text(const std::string& path) {
   if (!file || std::ferror(file)) throw RequestError("{}: {}", name, std::generic_category().message(errno));
   if (!is_valid_utf8(text)) throw RequestError("{} is not UTF-8 text", name);
   if (constexpr std::string_view kMark = "\ufeff"; text.starts_with(kMark)) text.erase(0, kMark.size());
+  boost::replace_all(text, "\r\n", "\n");
   text.erase(text.find_last_not_of("\r\n") + 1);
   return text;
 }

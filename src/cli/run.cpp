@@ -5,7 +5,7 @@
 #include "cli/commands.h"
 #include "cli/input_text.h"
 #include "cli/line_editor.h"
-#include "cli/loaded_model.h"
+#include "cli/open_model.h"
 #include "cli/signal_trap.h"
 #include "cli/terminal.h"
 #include "server/chat_request.h"
@@ -28,8 +28,7 @@ Alt-Enter starts a new line, Up recalls a message, and Ctrl-C stops a reply.
 
 class TerminalChat {
  public:
-  TerminalChat(const ServedModel& model, const RunOptions& options)
-      : model_(model), system_(options.system), thinking_(options.thinking) {}
+  TerminalChat(const ServedModel& model, const RunOptions& options) : model_(model), system_(options.system) {}
 
   // Prints the answer as it comes. Whatever it throws, the conversation is as it was.
   FinishReason ask(const std::string& question) {
@@ -173,11 +172,11 @@ void warn_of_unread_input() {
 int run_command(const RunOptions& options) {
   if (!is_valid_utf8(options.system)) throw RequestError("--system-prompt is not UTF-8 text");
   const std::optional<std::string> question = single_question(options);
-  const LoadedModel loaded(options.model, options.sampling);
-  if (!loaded.served().chat.has_template()) {
-    throw LoadError("{}: it has no chat template; give one with --chat-template-file", loaded.served().name);
+  const auto loaded = open_model(options.model, options.sampling);
+  if (!loaded->served().chat.has_template()) {
+    throw LoadError("{}: it has no chat template; give one with --chat-template-file", loaded->served().name);
   }
-  TerminalChat chat(loaded.served(), options);
+  TerminalChat chat(loaded->served(), options);
   if (!question) {
     chat.converse();
     return 0;

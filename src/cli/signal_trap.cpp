@@ -2,6 +2,7 @@
 
 #include <semaphore.h>
 
+#include <atomic>
 #include <cerrno>
 
 namespace weir {
@@ -9,13 +10,17 @@ namespace {
 
 // Posting to a POSIX semaphore is one of the few things that a signal handler may do.
 sem_t trapped_signals;
+std::atomic<int> last_signal;
 
 }  // namespace
 
 SignalTrap::SignalTrap(std::initializer_list<int> signals) {
   sem_init(&trapped_signals, 0, 0);
   struct sigaction action = {};
-  action.sa_handler = [](int) { sem_post(&trapped_signals); };
+  action.sa_handler = [](int number) {
+    last_signal = number;
+    sem_post(&trapped_signals);
+  };
   action.sa_flags = SA_RESTART;
   for (const int number : signals) {
     auto& previous = previous_.emplace_back();
@@ -34,9 +39,10 @@ bool SignalTrap::take() {
   return any;
 }
 
-void SignalTrap::wait() {
+int SignalTrap::wait() {
   while (sem_wait(&trapped_signals) != 0 && errno == EINTR) {
   }
+  return last_signal;
 }
 
 }  // namespace weir

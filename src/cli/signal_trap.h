@@ -17,7 +17,8 @@ class SignalTrap {
 
   // Whether any has come since the last call.
   bool take();
-  void wait();
+  // Returns the latest.
+  int wait();
 
  private:
   std::vector<std::pair<int, struct sigaction>> previous_;

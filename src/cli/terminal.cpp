@@ -4,12 +4,21 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdlib>
 #include <system_error>
 
 #include "base/error.h"
 #include "base/utf8.h"
 
 namespace weir {
+namespace {
+
+bool allows_colour() {
+  const char* const refusal = std::getenv("NO_COLOR");
+  return refusal == nullptr || *refusal == 0;
+}
+
+}  // namespace
 
 bool is_terminal(std::FILE* file) { return isatty(fileno(file)) == 1; }
 
@@ -56,7 +65,8 @@ void ReplyPrinter::print(const std::vector<ReplyEvent>& events) {
     if (!is_terminal(file)) {
       write_now(file, event.text);
     } else {
-      write_now(file, thought ? fmt::format("\x1b[2m{}\x1b[0m", printable(event.text)) : printable(event.text));
+      write_now(file, thought && allows_colour() ? fmt::format("\x1b[2m{}\x1b[0m", printable(event.text))
+                                                 : printable(event.text));
     }
   }
 }

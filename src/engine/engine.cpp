@@ -133,6 +133,7 @@ Engine::Parts::Parts(EngineOptions chosen)
            .on_gpu = placed.gpu.has_value(),
            .vocabulary = shape.vocabulary,
            .context = std::min(placed.plan.workload.context, shape.trained_context),
+           .pool_context = placed.plan.workload.context,
            .trained_context = shape.trained_context,
            .threads = options.threads,
            .bytes_per_decoded_token = shape.bytes_per_decoded_token,
@@ -195,6 +196,10 @@ const Sampling& Engine::sampling_defaults() const { return parts_->sampling_defa
 
 void Engine::check_health() const {
   parts_->runtime.use([](const Runtime& /*running*/) {});
+}
+
+Activity Engine::activity() const {
+  return parts_->runtime.use([](const Runtime& running) { return running.scheduler->activity(); });
 }
 
 void Engine::validate(const Request& request) const {

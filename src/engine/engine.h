@@ -45,8 +45,9 @@ struct EngineFacts {
   std::string architecture;  // as the checkpoint names it
   std::string backend;       // for people
   bool on_gpu = false;
-  int vocabulary = 0;  // rows of logits, which may exceed the tokenizer's size
-  int context = 0;     // the most tokens of one request, prompt and reply together
+  int vocabulary = 0;    // rows of logits, which may exceed the tokenizer's size
+  int context = 0;       // the most tokens of one request, prompt and reply together
+  int pool_context = 0;  // the most tokens of all running requests
   int trained_context = 0;
   int threads = 0;
   size_t bytes_per_decoded_token = 0;  // these two as in ModelFacts
@@ -72,6 +73,9 @@ class Engine {
 
   // Throws UnavailableError from the loss of a GPU, which fails all requests, until the model is loaded again.
   void check_health() const;
+
+  // Throws as check_health() does.
+  Activity activity() const;
 
   // Throws what submit() would for this request, short of a full queue.
   void validate(const Request& request) const;

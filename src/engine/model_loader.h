@@ -44,6 +44,8 @@ class ModelLoader {
   ModelLoader(const Checkpoint& checkpoint, LoadOptions options);
 
   const ModelFacts& facts() const { return mapped_->facts(); }
+  const StateSpec& state_spec() const { return mapped_->state_spec(); }
+  const MemoryNeeds& needs() const { return needs_; }
 
   // Logs each GPU that it passes over. Throws LoadError.
   PlacedModel load() &&;

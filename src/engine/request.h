@@ -92,6 +92,18 @@ struct Outcome {
   double decode_seconds = 0;   // from there to the end
 };
 
+// The engine as it stood between its last two steps.
+struct Activity {
+  int running = 0;
+  int waiting = 0;
+  int running_tokens = 0;
+  int64_t preemptions = 0;
+  size_t limit_bytes = 0;  // of all state
+  size_t used_bytes = 0;   // by requests and snapshots; what they share counts once
+  size_t snapshot_bytes = 0;
+  size_t snapshots = 0;
+};
+
 // All calls come from the engine's thread, in this order, possibly before submit() returns. They hold up every request,
 // so they must not block. They may submit and cancel. Any of them may be left empty. If one of the first two throws,
 // the request ends with that error.

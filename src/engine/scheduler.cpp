@@ -38,6 +38,14 @@ Scheduler::~Scheduler() {
   thread_.join();
 }
 
+Activity Scheduler::activity() {
+  const std::lock_guard lock(mutex_);
+  Activity now = activity_;
+  now.running = std::min(now.running, unfinished_);
+  now.waiting = unfinished_ - now.running;
+  return now;
+}
+
 void Scheduler::validate(const Request& request) const {
   if (request.prompt.empty()) throw RequestError("the prompt is empty");
   if (std::ssize(request.prompt) > options_.request_context) {
@@ -115,6 +123,13 @@ void Scheduler::run() {
 
 bool Scheduler::collect_submissions() {
   std::unique_lock lock(mutex_);
+  activity_ = {.running = static_cast<int>(running_.size()),
+               .running_tokens = std::min(running_tokens(), options_.workload.context),
+               .preemptions = preemptions_,
+               .limit_bytes = pool_.limit_bytes(),
+               .used_bytes = pool_.used_bytes(),
+               .snapshot_bytes = cache_.bytes(),
+               .snapshots = cache_.size()};
   const auto has_work = [this] { return unfinished_ > 0 || !submitted_replays_.empty() || !replays_.empty(); };
   idle_ = !has_work();
   if (idle_) became_idle_.notify_all();
@@ -162,6 +177,7 @@ void Scheduler::preempt() {
   while (running_tokens() > options_.workload.context) {
     logger().info("the context of {} tokens is full: a request of {} tokens waits for room", options_.workload.context,
                   running_.back().length());
+    ++preemptions_;
     release(running_.back());
     waiting_.splice(waiting_.begin(), running_, std::prev(running_.end()));
   }

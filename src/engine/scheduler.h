@@ -61,6 +61,7 @@ class Scheduler {
   Scheduler& operator=(const Scheduler&) = delete;
   ~Scheduler();
 
+  Activity activity();
   void validate(const Request& request) const;
   Ticket submit(Request request, Listener listener);
   void replay(Replay replay);
@@ -97,7 +98,8 @@ class Scheduler {
   const Model& model_;
   const SchedulerOptions options_;
 
-  std::mutex mutex_;  // guards the next six
+  std::mutex mutex_;  // guards the next seven
+  Activity activity_;
   Jobs submitted_;
   std::vector<Replay> submitted_replays_;
   int unfinished_ = 0;
@@ -116,6 +118,7 @@ class Scheduler {
   Jobs waiting_;
   std::deque<std::vector<Token>> replays_;  // the newest, which runs first, is the last
   std::optional<Sequence> replayed_;        // of the newest, while it runs
+  int64_t preemptions_ = 0;
   std::exception_ptr device_loss_;
 
   std::thread thread_;

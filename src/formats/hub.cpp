@@ -1,6 +1,7 @@
 #include "formats/hub.h"
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <optional>
 
 #include "base/log.h"
@@ -98,7 +99,54 @@ std::filesystem::path fetch_model(const HubName& name, const RepositoryCache& ca
   throw LoadError("{}: {}", error.path1().string(), error.code().message());
 }
 
+// "Q4_K_M" if that picks the file, and else its whole name.
+std::string shortest_quant(const FileNames& files, const std::string& model) {
+  const std::string stem =
+      model.substr(0, shard_names(model).size() > 1 ? model.rfind("-00001-of-") : model.rfind('.'));
+  const std::string quant = stem.substr(stem.find_last_of("-./") + 1);
+  try {
+    return !quant.empty() && choose_gguf(files, quant, model) == model ? quant : model;
+  } catch (const LoadError&) {
+    return model;
+  }
+}
+
+void add_cached_models(const std::string& repository, const HubOptions& options, std::vector<CachedModel>& models) try {
+  const RepositoryCache cache(repository, options);
+  const std::optional<std::filesystem::path> folder = cache.main_snapshot();
+  if (!folder) return;
+  const FileNames files = list_files(*folder, kDeepestRepositoryFolder);
+  const auto add = [&](const std::string& name, const auto& parts) {
+    CachedModel& model = models.emplace_back(CachedModel{name});
+    for (const std::string& part : parts) model.bytes += file_size(*folder / part);
+  };
+  for (const std::string& model : gguf_models(files)) {
+    const std::string quant = shortest_quant(files, model);
+    if (find_cached({repository, quant}, cache)) add(fmt::format("{}:{}", repository, quant), shard_names(model));
+  }
+  if (!holds_snapshot(files) || !find_cached({repository}, cache)) return;
+  check_snapshot_config(*folder);
+  add(repository, weight_files(*folder));
+} catch (const LoadError& error) {
+  logger().debug("not listed: {}", error.what());
+}
+
 }  // namespace
+
+std::vector<CachedModel> list_cached_models(const HubOptions& options) {
+  constexpr std::string_view kPrefix = "models--";
+  std::vector<CachedModel> models;
+  if (!exists(options.cache)) return models;
+  for (const auto& entry : std::filesystem::directory_iterator(options.cache)) {
+    const std::string folder = entry.path().filename();
+    if (!folder.starts_with(kPrefix)) continue;
+    const std::string repository = boost::replace_first_copy(folder.substr(kPrefix.size()), "--", "/");
+    if (parse_hub_name(repository)) add_cached_models(repository, options, models);
+  }
+  std::sort(models.begin(), models.end(),
+            [](const auto& first, const auto& second) { return first.name < second.name; });
+  return models;
+}
 
 std::filesystem::path locate_model(std::string_view name, const HubOptions& options) {
   std::error_code failure;

@@ -6,6 +6,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/error.h"
 
@@ -39,6 +40,14 @@ struct HubOptions {
 // `name` is a file, a folder, "org/repo" or "org/repo:QUANT". Downloads what is missing, and returns the path for
 // read_checkpoint(). Throws NotServedError or LoadError.
 std::filesystem::path locate_model(std::string_view name, const HubOptions& options);
+
+struct CachedModel {
+  std::string name;  // as locate_model() takes it
+  uint64_t bytes = 0;
+};
+
+// The whole GGUF models in the cache, and its whole snapshots of a supported family. Never uses the network.
+std::vector<CachedModel> list_cached_models(const HubOptions& options);
 
 // Whether the cache holds all files of "org/repo" or "org/repo:QUANT". Never uses the network.
 bool is_model_cached(std::string_view name, const HubOptions& options);

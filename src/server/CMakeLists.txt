@@ -1,12 +1,19 @@
 weir_layer(server
-  SOURCES api_error.cpp block_responder.cpp chat_fields.cpp chat_request.cpp delivery.cpp fields.cpp generation.cpp
-          http.cpp json.cpp logprobs.cpp message_list.cpp raw_prompt.cpp service.cpp task_settings.cpp tokenize.cpp
-          transcriber.cpp
+  SOURCES access.cpp api_error.cpp block_responder.cpp chat_fields.cpp chat_request.cpp delivery.cpp fields.cpp
+          generation.cpp http.cpp json.cpp logprobs.cpp message_list.cpp metrics.cpp raw_prompt.cpp service.cpp
+          task_settings.cpp tokenize.cpp transcriber.cpp
           anthropic/messages.cpp anthropic/messages_request.cpp
           llama_cpp/completion.cpp
           openai/chat_completions.cpp openai/chat_completions_request.cpp openai/choices.cpp openai/completions.cpp
           openai/responses.cpp openai/responses_request.cpp openai/responses_tools.cpp openai/tool_choice.cpp
+          web/page.cpp
   PUBLIC weir_engine weir_chat
-  PRIVATE Boost::headers nlohmann_json::nlohmann_json spdlog::spdlog)
+  PRIVATE Boost::headers nlohmann_json::nlohmann_json OpenSSL::Crypto spdlog::spdlog)
 # Beast is slow to compile, so it gets a processor to itself.
 set_source_files_properties(http.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+set(scripts ${MARKED_SCRIPT} ${PURIFY_SCRIPT} ${HIGHLIGHT_SCRIPT})
+file(GLOB page_files CONFIGURE_DEPENDS web/*.css web/*.html web/*.js web/*.svg)
+set_source_files_properties(web/page.cpp PROPERTIES OBJECT_DEPENDS "${page_files};${scripts}" SKIP_UNITY_BUILD_INCLUSION ON)
+set_property(SOURCE web/page.cpp PROPERTY COMPILE_DEFINITIONS PAGE_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/web"
+  MARKED_SCRIPT="${MARKED_SCRIPT}" PURIFY_SCRIPT="${PURIFY_SCRIPT}" HIGHLIGHT_SCRIPT="${HIGHLIGHT_SCRIPT}")

@@ -8,12 +8,15 @@ namespace weir {
 namespace {
 
 const char* openai_error_type(int status) {
+  if (status == 401) return "authentication_error";
   if (status == 429) return "rate_limit_error";
   return status >= 500 ? "server_error" : "invalid_request_error";
 }
 
 const char* anthropic_error_type(int status) {
   switch (status) {
+    case 401: return "authentication_error";
+    case 403: return "permission_error";
     case 404: return "not_found_error";
     case 413: return "request_too_large";
     case 429: return "rate_limit_error";

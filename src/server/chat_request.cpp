@@ -1,13 +1,19 @@
 #include "server/chat_request.h"
 
 #include "chat/dialects/dialect.h"
+#include "server/json.h"
 
 namespace weir {
 namespace {
 
-const Conversation& with_thinking_switch(ChatRequest& chat) {
-  if (chat.thinking) chat.conversation.template_arguments["enable_thinking"] = *chat.thinking;
-  return chat.conversation;
+void fill_in_defaults(const ServedModel& model, ChatRequest& chat) {
+  Json& arguments = chat.conversation.template_arguments;
+  const Json defaults = parse_request_body(model.template_arguments);
+  for (const auto& [name, value] : defaults.items())
+    if (!arguments.contains(name)) arguments[name] = value;
+  if (!chat.thinking) chat.thinking = model.thinking;
+  if (chat.thinking) arguments["enable_thinking"] = *chat.thinking;
+  if (!chat.constraints.thinking_budget) chat.constraints.thinking_budget = model.thinking_budget;
 }
 
 // Clients send their settings whether or not there are tools or thoughts for them to govern.
@@ -31,16 +37,20 @@ void check_tool_choice(const Constraints& constraints, const DeclaredTools& tool
 
 }  // namespace
 
-Prompt render_chat(const ServedModel& model, ChatRequest chat) { return model.chat.render(with_thinking_switch(chat)); }
+Prompt render_chat(const ServedModel& model, ChatRequest chat) {
+  fill_in_defaults(model, chat);
+  return model.chat.render(chat.conversation);
+}
 
 Task chat_task(const ServedModel& model, ChatRequest chat, Task task) {
   const DeclaredTools tools(chat.conversation.tools);
   if (!tools.empty() && !model.chat.dialect().calls) throw RequestError("this model cannot call tools");
   check_tool_choice(chat.constraints, tools);
+  fill_in_defaults(model, chat);
   drop_idle_constraints(chat, tools);
   chat.constraints.strict_format = model.strict_format;
 
-  const Prompt& prompt = task.chat.emplace(model.chat.render(with_thinking_switch(chat)));
+  const Prompt& prompt = task.chat.emplace(model.chat.render(chat.conversation));
   task.request.prompt = prompt.tokens;
   task.request.mask = model.constrainer.mask(chat.constraints, chat.conversation.tools, prompt);
   if (chat.constraints.tool_choice != ToolChoice::none) task.tools = tools;

@@ -68,7 +68,11 @@ class Generation::Subscription {
       mailbox->post([&] { return transcriber->on_token(token); });
       return !transcriber->ended();
     };
-    listener.on_finish = [=](const Outcome& outcome) {
+    listener.on_finish = [=, metrics = model.metrics](const Outcome& outcome) {
+      Outcome counted = outcome;
+      // To the engine, a reply that ends at a stop string is cancelled.
+      if (counted.reason == FinishReason::cancelled && transcriber->ended()) counted.reason = FinishReason::stop;
+      metrics->record(counted);
       mailbox->post([&] { return transcriber->on_finish(outcome); });
     };
     return model.engine.submit(std::move(task.request), std::move(listener));
@@ -126,6 +130,11 @@ std::optional<GenerationEvent> Generation::next(Deadline deadline) {
   }
   if (event && sequels_[event->task]) sequels_[event->task]->add(*event);
   return event;
+}
+
+GenerationEvent Generation::next() {
+  while (true)
+    if (auto event = next(std::chrono::steady_clock::now() + std::chrono::hours(1))) return std::move(*event);
 }
 
 double prefill_rate(const Outcome& outcome) {

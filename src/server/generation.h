@@ -55,6 +55,7 @@ class Generation {
 
   // Waits for the next event, or returns nothing at the deadline. Throws the error that ended a task.
   std::optional<GenerationEvent> next(Deadline deadline);
+  GenerationEvent next();
 
  private:
   class Mailbox;

@@ -3,6 +3,7 @@
 #include "server/http.h"
 
 #include <array>
+#include <boost/algorithm/string/case_conv.hpp>
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
@@ -32,7 +33,8 @@ using boost::system::error_code;
 using NetworkClock = std::chrono::steady_clock;
 
 constexpr size_t kReadAhead = size_t{64} << 10;
-constexpr auto kFarewell = std::chrono::seconds(2);  // for a last response to reach its client
+constexpr auto kFarewell = std::chrono::seconds(2);            // for a last response to reach its client
+constexpr auto kCreditPerByte = std::chrono::milliseconds(1);  // so a body cannot trickle in for ever
 constexpr auto kAcceptPause = std::chrono::milliseconds(100);
 
 // A socket as a blocking stream with deadlines, in the shape that Beast reads from and writes to.
@@ -68,16 +70,18 @@ class Connection : public std::enable_shared_from_this<Connection> {
   // The rest run on the connection's thread.
   std::stop_token abandoned() const { return abandoned_.get_token(); }
 
-  // Until it is cleared, all reads together must end by this time.
-  void set_deadline(std::optional<NetworkClock::time_point> deadline) { deadline_ = deadline; }
+  // All reads together must end within `time`. Each byte that arrives wins `credit` of it back.
+  void allow(NetworkClock::duration time, std::chrono::milliseconds credit = {}) {
+    deadline_ = NetworkClock::now() + time;
+    credit_ = credit;
+  }
 
   template <typename Buffers>
   size_t read_some(const Buffers& buffers, error_code& error) {
     std::unique_lock lock(mutex_);
-    const auto deadline = deadline_.value_or(NetworkClock::now() + patience_);
-    changed_.wait_until(lock, deadline, [&] { return !arrived_.empty() || abandoned_.stop_requested(); });
+    changed_.wait_until(lock, deadline_, [&] { return !arrived_.empty() || abandoned_.stop_requested(); });
     error = {};
-    if (NetworkClock::now() >= deadline) {
+    if (NetworkClock::now() >= deadline_) {
       error = asio::error::timed_out;
     } else if (arrived_.empty()) {
       error = asio::error::eof;
@@ -85,6 +89,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (error) return 0;
     const size_t size = asio::buffer_copy(buffers, asio::buffer(arrived_));
     arrived_.erase(0, size);
+    deadline_ = std::min(deadline_ + credit_ * static_cast<int64_t>(size), NetworkClock::now() + patience_);
     if (paused_ && arrived_.empty()) {
       paused_ = false;
       asio::post(executor_, [self = shared_from_this()] { self->read_ahead(); });
@@ -124,7 +129,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
       error_code ignored;
       self->socket_.shutdown(tcp::socket::shutdown_send, ignored);
     });
-    set_deadline(NetworkClock::now() + kFarewell);
+    allow(kFarewell);
     std::string discarded(kReadAhead, '\0');
     for (error_code error; !error;) read_some(asio::buffer(discarded), error);
   }
@@ -133,7 +138,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   const tcp::socket::executor_type executor_;
   tcp::socket socket_;
   const std::chrono::milliseconds patience_;
-  std::optional<NetworkClock::time_point> deadline_;
+  NetworkClock::time_point deadline_;
+  std::chrono::milliseconds credit_{};
   std::stop_source abandoned_;
   std::array<char, 16384> arriving_{};
 
@@ -152,9 +158,10 @@ class Exchange final : public HttpExchange {
   std::stop_token abandoned() const override { return connection_.abandoned(); }
   bool streaming() const override { return streaming_; }
 
+  void add_header(std::string_view name, std::string_view value) override { headers_.emplace_back(name, value); }
+
   void respond(HttpResponse response) override {
     Message message = start_message(response.status, response.content_type);
-    if (!response.allow.empty()) message.set(http::field::allow, response.allow);
     message.content_length(response.body.size());
     if (request_.method != "HEAD") message.body() = std::move(response.body);
     http::write(connection_, message, error_);
@@ -193,6 +200,8 @@ class Exchange final : public HttpExchange {
     Message message(static_cast<http::status>(status), version_);
     message.set(http::field::server, "weir");
     message.set(http::field::content_type, content_type);
+    message.set("X-Content-Type-Options", "nosniff");
+    for (const auto& [name, value] : headers_) message.set(name, value);
     message.keep_alive(keep_alive_);
     return message;
   }
@@ -203,6 +212,7 @@ class Exchange final : public HttpExchange {
 
   Connection& connection_;
   ClientRequest request_;
+  std::vector<std::pair<std::string, std::string>> headers_;
   unsigned version_;
   bool keep_alive_;
   bool streaming_ = false;
@@ -233,9 +243,9 @@ bool serve_request(Connection& connection, boost::beast::flat_buffer& buffer, co
   auto& message = parser.get();
 
   error_code error;
-  connection.set_deadline(NetworkClock::now() + options.patience);
+  connection.allow(options.patience);
   http::read_header(connection, buffer, parser, error);
-  connection.set_deadline(std::nullopt);
+  connection.allow(options.patience, kCreditPerByte);
   if (!error && message.version() > 10 && boost::beast::iequals(message[http::field::expect], "100-continue")) {
     http::write(connection, http::response<http::string_body>(http::status::continue_, message.version()), error);
   }
@@ -248,9 +258,12 @@ bool serve_request(Connection& connection, boost::beast::flat_buffer& buffer, co
     return false;
   }
 
-  Exchange exchange(connection,
-                    {.method = std::string(message.method_string()), .path = path, .body = std::move(message.body())},
-                    message.version(), message.keep_alive());
+  ClientRequest request{
+      .method = std::string(message.method_string()), .path = path, .body = std::move(message.body())};
+  for (const auto& field : message)
+    request.headers.emplace(boost::to_lower_copy(std::string(field.name_string()), std::locale::classic()),
+                            field.value());
+  Exchange exchange(connection, std::move(request), message.version(), message.keep_alive());
   handler.handle(exchange);
   return exchange.finish();
 }
@@ -362,6 +375,8 @@ HttpServer::HttpServer(const HttpOptions& options, HttpHandler& handler)
     : listener_(std::make_unique<Listener>(options, handler)) {}
 
 HttpServer::~HttpServer() = default;
+
+bool HttpServer::is_on_loopback() const { return listener_->endpoint().address().is_loopback(); }
 
 std::string HttpServer::url() const {
   const auto address = listener_->endpoint().address();

@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <stop_token>
 #include <string>
@@ -14,15 +15,21 @@ namespace weir {
 
 struct ClientRequest {
   std::string method;
-  std::string path;  // without the query
+  std::string path;                                         // without the query
+  std::map<std::string, std::string, std::less<>> headers;  // by names in lower case
   std::string body;
+
+  // Empty if there is none.
+  std::string_view header(std::string_view name) const {
+    const auto found = headers.find(name);
+    return found == headers.end() ? std::string_view() : found->second;
+  }
 };
 
 struct HttpResponse {
   int status = 200;
   std::string body;
   std::string content_type = "application/json";
-  std::string allow;  // the methods to name with status 405
 };
 
 // One request and the way back to its client. A handler calls either respond(), or start_events() and then send_event()
@@ -35,6 +42,9 @@ class HttpExchange {
 
   // Stopped when the client hangs up or stops reading, and when the server shuts down.
   virtual std::stop_token abandoned() const = 0;
+
+  // For the response or the stream that follows.
+  virtual void add_header(std::string_view name, std::string_view value) = 0;
 
   virtual void respond(HttpResponse response) = 0;
 
@@ -64,7 +74,7 @@ struct HttpOptions {
   size_t body_limit = size_t{32} << 20;
   size_t header_limit = size_t{32} << 10;
   size_t connection_limit = 512;  // further ones wait in the listening socket's queue
-  // For all of a request's header, and for each further piece of its body or of the response.
+  // For all of a request's header, for each piece of the response, and for a body to fall behind 1 KiB a second.
   std::chrono::milliseconds patience = std::chrono::seconds(120);
 };
 
@@ -76,6 +86,7 @@ class HttpServer {
   ~HttpServer();
 
   std::string url() const;
+  bool is_on_loopback() const;
 
  private:
   class Listener;

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 
 #include "chat/chat_format.h"
 #include "chat/constraints.h"
 #include "engine/engine.h"
+#include "server/metrics.h"
 
 namespace weir {
 
@@ -19,6 +21,10 @@ struct ServedModel {
   Sampling sampling;              // for what a request leaves out
   std::optional<int> max_tokens;  // likewise; -1 is no limit
   bool strict_format = false;
+  std::optional<bool> thinking;  // these three too are for what a request leaves out
+  std::optional<int> thinking_budget;
+  std::string template_arguments = "{}";  // a JSON object
+  std::shared_ptr<Metrics> metrics = std::make_shared<Metrics>();
 };
 
 }  // namespace weir

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "server/api_error.h"
 #include "server/routes.h"
+#include "server/web/page.h"
 
 namespace weir {
 namespace {
@@ -34,6 +35,13 @@ void serve_models(const Call& call) {
   call.exchange.respond({.body = to_wire({{"object", "list"}, {"data", Json::array({describe_model(call.model)})}})});
 }
 
+void serve_metrics(const Call& call) {
+  const Engine& engine = call.model.engine;
+  call.exchange.respond(
+      {.body = call.model.metrics->expose(call.model.name, engine.activity(), engine.facts().pool_context),
+       .content_type = "text/plain; version=0.0.4; charset=utf-8"});
+}
+
 struct HttpRoute {
   std::string_view method;
   std::string_view path;  // one that ends in a slash stands for all below it
@@ -42,6 +50,8 @@ struct HttpRoute {
 
 constexpr std::array kHttpRoutes = {
     HttpRoute{"GET", "/health", serve_health},
+    HttpRoute{"GET", "/v1/health", serve_health},
+    HttpRoute{"GET", "/metrics", serve_metrics},
     HttpRoute{"GET", "/v1/models", serve_models},
     HttpRoute{"GET", "/v1/models/", serve_model},
     HttpRoute{"POST", "/v1/completions", serve_completions},
@@ -71,31 +81,56 @@ HttpResponse error_response(std::string_view path, const ApiError& error) {
 
 void report_failure(HttpExchange& exchange, const ApiError& error) {
   const std::string& path = exchange.request().path;
-  const auto level = error.status == 500 ? spdlog::level::err : spdlog::level::info;
-  logger().log(level, "{}: status {}, {}", to_log(path), error.status, to_log(error.what()));
+  // These messages may quote what the client sent.
+  const bool is_private = error.status == 400 && error.code != "context_length_exceeded";
+  const std::string cause =
+      is_private && !logger().should_log(spdlog::level::debug)
+          ? fmt::format("{}; --verbose logs the message", error.code.empty() ? "refused" : error.code)
+          : to_log(error.what());
+  logger().log(error.status == 500 ? spdlog::level::err : spdlog::level::info, "{}: status {}, {}", to_log(path),
+               error.status, cause);
   // A stream has been told by its Responder.
   if (!exchange.streaming()) exchange.respond(error_response(path, error));
+}
+
+void require_method(HttpExchange& exchange, std::string_view method) {
+  const ClientRequest& request = exchange.request();
+  if ((request.method == "HEAD" ? "GET" : std::string_view(request.method)) == method) return;
+  exchange.add_header("Allow", method);
+  throw ApiError(405, fmt::format("{} takes {}, not {}", request.path, method, request.method));
 }
 
 }  // namespace
 
 void Service::handle(HttpExchange& exchange) {
-  const ClientRequest& request = exchange.request();
+  // Counted before `is_closed_` is read, so that whoever closes the service sees every request that got in.
+  ++unanswered_;
+  const std::unique_ptr<std::atomic<int>, void (*)(std::atomic<int>*)> counted(&unanswered_,
+                                                                               [](auto* count) { --*count; });
   try {
-    const HttpRoute& route = find_route(request.path);
-    if ((request.method == "HEAD" ? "GET" : std::string_view(request.method)) != route.method) {
-      HttpResponse response =
-          refusal(request.path, 405, fmt::format("{} takes {}, not {}", route.path, route.method, request.method));
-      response.allow = route.method;
-      return exchange.respond(std::move(response));
-    }
-    const ServedModel* model = model_;
-    if (!model) return exchange.respond(refusal(request.path, 503, "the model is still loading"));
-    const Json body = route.method == "POST" ? parse_request_body(request.body) : Json::object();
-    route.serve({.exchange = exchange, .model = *model, .body = Field(body), .ping_interval = ping_interval_});
+    route(exchange);
   } catch (const std::exception& failure) {
     report_failure(exchange, ApiError::from(failure));
   }
+}
+
+void Service::route(HttpExchange& exchange) const {
+  const ClientRequest& request = exchange.request();
+  access_.check_source(exchange);
+  // A browser asks this before it sends a key.
+  if (request.method == "OPTIONS") return exchange.respond({.content_type = "text/plain"});
+  if (const PageFile* file = find_page_file(request.path)) {
+    require_method(exchange, "GET");
+    return serve_page_file(exchange, *file);
+  }
+  const HttpRoute& route = find_route(request.path);
+  if (route.serve != serve_health) access_.check_key(exchange);
+  require_method(exchange, route.method);
+  const ServedModel* model = model_;
+  if (!model) return exchange.respond(refusal(request.path, 503, "the model is still loading"));
+  if (is_closed_) throw UnavailableError("the server is stopping");
+  const Json body = route.method == "POST" ? parse_request_body(request.body) : Json::object();
+  route.serve({.exchange = exchange, .model = *model, .body = Field(body), .ping_interval = ping_interval_});
 }
 
 HttpResponse Service::refusal(std::string_view path, int status, const std::string& message) const {

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <chrono>
 
+#include "server/access.h"
 #include "server/http.h"
 #include "server/served_model.h"
 
@@ -11,17 +12,26 @@ namespace weir {
 // Sends each request to its route, and turns what a route throws into an error response.
 class Service final : public HttpHandler {
  public:
-  explicit Service(std::chrono::milliseconds ping_interval) : ping_interval_(ping_interval) {}
+  Service(const AccessOptions& access, std::chrono::milliseconds ping_interval)
+      : access_(access), ping_interval_(ping_interval) {}
 
-  // Until this is called, every route answers 503. The model must outlive the HttpServer.
+  // Before open() and after close(), the model's routes answer 503. The model must outlive the HttpServer.
   void open(const ServedModel& model) { model_ = &model; }
+  void close() { is_closed_ = true; }
+  // Once it is closed, only requests that began before are counted for long.
+  int unanswered() const { return unanswered_; }
 
   void handle(HttpExchange& exchange) override;
   HttpResponse refusal(std::string_view path, int status, const std::string& message) const override;
 
  private:
+  void route(HttpExchange& exchange) const;
+
+  const Access access_;
   const std::chrono::milliseconds ping_interval_;
   std::atomic<const ServedModel*> model_ = nullptr;
+  std::atomic<bool> is_closed_ = false;
+  std::atomic<int> unanswered_ = 0;
 };
 
 }  // namespace weir

@@ -38,6 +38,10 @@ class StateCache {
   // `on_saved` is called on another thread when save_next() has something new to do. Throws LoadError.
   StateCache(Backend& backend, StatePool& pool, const CacheOptions& options, std::function<void()> on_saved);
 
+  // Of the snapshots in memory.
+  size_t size() { return tree_.snapshots().size(); }
+  size_t bytes() const { return tree_.bytes(); }
+
   // Whether a snapshot of this many tokens would be kept.
   bool can_hold(int length) const;
 

@@ -4,9 +4,11 @@ import http.client
 import json
 import os
 import re
+import signal
 import socket
 import subprocess
 import threading
+import time
 from contextlib import ExitStack, closing
 from functools import cached_property
 from pathlib import Path
@@ -30,6 +32,13 @@ def assert_fails(done, *words):
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1), done
     for word in words:
         assert str(word) in done.stderr
+
+
+def eventually(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
 
 
 def events_of(response):
@@ -57,7 +66,7 @@ class Server:
         self.reader = threading.Thread(target=self.read_log)
         self.reader.start()
         try:
-            self.port = int(self.wait_for_log(r"at http://127\.0\.0\.1:(\d+)")[1])
+            self.port = int(self.wait_for_log(r"at http://[\d.]+:(\d+)")[1])
         except AssertionError:
             self.process.kill()
             raise
@@ -78,7 +87,7 @@ class Server:
 
     def __exit__(self, *_):
         self.clients.close()
-        self.process.terminate()
+        self.process.send_signal(signal.SIGINT)
         try:
             status = self.process.wait(PATIENCE)
         finally:
@@ -106,16 +115,16 @@ class Server:
     def socket(self):
         return socket.create_connection(("127.0.0.1", self.port), PATIENCE)
 
-    def send(self, path, body=None):
+    def send(self, path, body=None, headers=None):
         """Returns the connection, with the response unread."""
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)
         data = body if body is None or isinstance(body, bytes) else json.dumps(body)
-        connection.request("GET" if body is None else "POST", path, data)
+        connection.request("GET" if body is None else "POST", path, data, headers or {})
         return connection
 
-    def request(self, path, body=None):
+    def request(self, path, body=None, headers=None):
         """Returns the status and the JSON, which must be strict UTF-8."""
-        connection = self.send(path, body)
+        connection = self.send(path, body, headers)
         response = connection.getresponse()
         text = response.read().decode()
         connection.close()

@@ -1,9 +1,7 @@
 """The cache, as a client and an operator see it."""
 
-import time
-
 import tiny_model
-from harness import PATIENCE, Server, assert_fails, weir
+from harness import Server, assert_fails, eventually, weir
 
 SYSTEM = {"role": "system", "content": "Secret orders. " * 10}
 FIRST = [SYSTEM, {"role": "user", "content": "Who is there?"}]
@@ -15,13 +13,6 @@ def prefilled(server, messages):
     reply = server.chat(messages=messages, extra=THINKING)
     assert reply.choices[0].message.content == tiny_model.ANSWER
     return reply.usage.prompt_tokens - reply.usage.prompt_tokens_details.cached_tokens
-
-
-def wait_for_snapshots(folder, count):
-    deadline = time.monotonic() + PATIENCE
-    while len(list(folder.glob("*.snapshot"))) < count:
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def test_a_conversation_outlasts_a_restart(model, tmp_path):
@@ -36,7 +27,7 @@ def test_a_kill_costs_only_cache(model, tmp_path):
     killed = Server(model, "--cache-dir", tmp_path)
     try:
         prefilled(killed, FIRST)
-        wait_for_snapshots(tmp_path, 1)
+        eventually(lambda: list(tmp_path.glob("*.snapshot")))
     finally:
         killed.process.kill()
         killed.process.wait()

@@ -1,9 +1,10 @@
 import re
+import subprocess
 
 import pytest
 
-from harness import assert_fails, weir
-from tiny_model import ANSWER, WEIGHTS, write_gguf
+from harness import Server, assert_fails, weir
+from tiny_model import ANSWER, GEMMA_TEMPLATE, TEMPLATE, WEIGHTS, add_gemma_vocabulary, write_gguf
 
 
 def test_version_and_help():
@@ -42,6 +43,17 @@ def test_attention_cannot_be_unfused_and_says_so(model):
         ("serve -ngl most", "--n-gpu-layers"),
         ("serve --nothing", "--nothing"),
         ("serve stray", "stray"),
+        ("run -m one two", "--model"),
+        ("sevre", "did you mean serve?"),
+        ("serve --prot 80", "did you mean --port?"),
+        ("serve --ctx=4", "did you mean --ctx-size?"),
+        ("serve -ngll 4", "did you mean -ngl?"),
+        ("serve --mmproj eye.gguf", "only text"),
+        ("serve --tensor-parallel-size 2", "start a replica"),
+        ("serve --kv_cache_dtype=fp8", "-ctk q8_0"),
+        ("serve --reasoning-format none", "reasoning_content"),
+        ("serve -b", "needs a value"),
+        ("serve --port 0 --chat-template-kwargs [1]", "JSON object"),
         ("serve -c", "--ctx-size"),
         ("serve -c 4k", "--ctx-size"),
         ("serve -c 99999999999", "--ctx-size"),
@@ -102,3 +114,67 @@ def test_bench_reports_rates_and_their_share_of_the_limits(model):
 
 def test_bench_refuses_a_context_that_is_too_small(model):
     assert "needs 513 tokens" in weir("bench", "-m", model, "-c", 100).stderr
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--jinja -b 2048 --no-mmap -cb --metrics --reasoning-format deepseek -a duck --ctx-size 300",
+        "--served-model-name duck --max_model_len=300 --max-num-seqs 2 --dtype auto --tensor-parallel-size 1 "
+        "--enable-auto-tool-choice --tool-call-parser gemma4 --gpu-memory-utilization 0.9",
+    ],
+)
+def test_command_lines_of_other_servers_work(model, flags):
+    with Server(model, *flags.split()) as server:
+        (listed,) = server.client.models.list().data
+        assert (listed.id, listed.max_model_len) == ("duck", 300)
+        assert "changes nothing" in server.log
+
+
+@pytest.mark.parametrize("flags", [["--reasoning", "on"], ["--chat-template-kwargs", '{"enable_thinking": true}']])
+def test_a_request_overrides_the_thinking_of_the_flags(model, flags):
+    with Server(model, *flags) as server:
+        assert server.chat().choices[0].message.reasoning_content == "Maybe a duck."
+        assert "reasoning_content" not in server.chat(reasoning_effort="none").choices[0].message.model_extra
+
+
+def test_reasoning_budget_applies_to_requests_without_one(model):
+    with Server(model, "--think", "--reasoning-budget", 1) as server:
+        assert server.chat(max_tokens=30).choices[0].message.reasoning_content == "Maybe"
+        assert server.chat(extra={"thinking_budget": 50}).choices[0].message.reasoning_content == "Maybe a duck."
+
+
+def test_inspect_describes_the_model_and_its_memory(model, tmp_path):
+    shown = weir("inspect", model, "-c", 65536, "-ctk", "q8_0", "-np", 1).stdout
+    assert "2 layers of width 128" in shown and "100.0% F32" in shown and "none is added" in shown
+    assert "2 layers keep 1 x 64 keys as q8_0 and values as f16" in shown
+    # 2 layers of 68 bytes of key and 128 of value.
+    assert "392 bytes a token" in shown
+    assert re.search(r"-c 65536 +25 MiB of state", shown)
+    assert re.search(r"blk.1.attn_k.weight +F32 +64 x 128\n", weir("inspect", model, "--tensors").stdout)
+    assert weir("inspect", "--template", model).stdout == TEMPLATE
+    gemma = write_gguf(tmp_path / "gemma.gguf", add_gemma_vocabulary, GEMMA_TEMPLATE)
+    assert "exactly one <bos>" in weir("inspect", gemma).stdout
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("se", "serve"),
+        ("serve --po", "--port"),
+        ("run -ctk q", "q8_0 q4_0"),
+        ("run --device v", "vulkan"),
+        ("run -m x", ""),
+    ],
+)
+def test_completion(typed, offered):
+    words = f"COMP_WORDS=(weir {typed}); COMP_CWORD={len(typed.split())}"
+    script = f'{weir("completion").stdout}\n{words}; _weir; echo "${{COMPREPLY[*]}}"'
+    assert subprocess.check_output(["bash", "-c", script], text=True).strip() == offered
+
+
+def test_manual_has_every_flag():
+    page = weir("manual").stdout.replace("\\-", "-")
+    flags = set(re.findall(r"--[a-z-]+", weir("serve", "--help").stdout)) - {"--help"}
+    assert len(flags) > 40
+    assert [flag for flag in flags if flag not in page] == []

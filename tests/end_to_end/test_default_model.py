@@ -113,3 +113,21 @@ def test_server_answers_503_while_its_model_arrives(hub):
         hub.answering.set()
         assert status == 503
         assert_fails(serving.result(), "some/model")
+
+
+def test_pull_downloads_and_list_names_what_run_takes(hub, model, snapshot):
+    assert "holds no model" in weir("list").stderr
+    names = ("a-Q4_0.gguf", "a-Q8_0.gguf", "b-Q8_0.gguf", "a-F16.gguf")
+    hub.repositories = {QWEN: dict.fromkeys(names, model.read_bytes())}
+    hub.repositories[QWEN]["a-F16.gguf"] += b"never asked for"
+    hub.repositories[SMOL] = {file.name: file.read_bytes() for file in snapshot.iterdir()}
+    assert Path(weir("pull", f"{QWEN}:Q4_0").stdout.strip()).read_bytes() == model.read_bytes()
+    assert weir("pull", SMOL).returncode == 0
+    assert_fails(weir("pull", GEMMA), GEMMA)
+    hub.asked.clear()
+    listed = [line.split()[0] for line in weir("list").stdout.splitlines()]
+    # Files of equal content share one blob.
+    assert listed == [SMOL, f"{QWEN}:Q4_0", f"{QWEN}:a-Q8_0.gguf", f"{QWEN}:b-Q8_0.gguf"]
+    assert hub.asked == []
+    for name in listed:
+        ask("-m", name)

@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing
 import pytest
 from openai.types import Model
 
-from harness import Server, assert_fails, events_of, weir
+from harness import PATIENCE, Server, assert_fails, events_of, weir
 from tiny_model import ANSWER, TRAINED_CONTEXT
 
 PATH = "/v1/completions"
@@ -94,9 +94,14 @@ def test_unusual_but_valid_json(server):
     assert server.post("/tokenize", body)["tokens"] == [98]
 
 
-def test_client_text_cannot_forge_a_log_line(server):
-    server.refusal(PATH, {"prompt": "a", "logit_bias": {"1": "\nforged\x9b"}})
-    assert "\x9b" not in server.wait_for_log(r"status 400.*forged.*\n")[0]
+def test_client_text_is_logged_only_on_request_and_cannot_forge_a_line(model, server):
+    body = {"prompt": "a", "logit_bias": {"1": "\nforged\x9b"}}
+    assert "forged" in server.refusal("/completion", body)["message"]
+    server.wait_for_log(r'"/completion": status 400, invalid_value')
+    assert "forged" not in server.log
+    with Server(model, "--verbose") as verbose:
+        verbose.refusal(PATH, body)
+        assert "\x9b" not in verbose.wait_for_log(r"status 400.*forged.*\n")[0]
 
 
 def test_one_connection_carries_streams_errors_and_pipelined_requests(server):
@@ -153,6 +158,14 @@ def test_stalled_client_is_dropped(model, sent):
     with Server(model, "-to", 0.3) as server, server.socket() as connection:
         connection.sendall(sent)
         assert read_to_end(connection)[:12] == (b"HTTP/1.1 408" if sent else b"")
+
+
+def test_body_cannot_trickle_in_for_ever(model):
+    with Server(model, "-to", 0.5) as server, server.socket() as connection:
+        connection.sendall(b"POST /tokenize HTTP/1.1\r\nContent-Length: 500\r\n\r\n")
+        while not select.select([connection], [], [], 0.05)[0]:
+            connection.sendall(b" ")
+        assert read_response(connection)[0] == 408
 
 
 def test_connections_past_the_limit_wait_their_turn(model):
@@ -239,13 +252,38 @@ def test_client_that_never_reads_is_dropped(model):
         server.wait_for_log("cancelled after")
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_signal_ends_open_requests_with_an_error_and_exits_cleanly(narrow_server, number):
+def test_interrupt_ends_open_requests_with_an_error_and_exits_cleanly(narrow_server):
     connection, events = start_endless_stream(narrow_server)
     with closing(connection), narrow_server.socket():
-        narrow_server.process.send_signal(number)
+        narrow_server.process.send_signal(signal.SIGINT)
         assert list(events)[-1]["error"]["code"] == "cancelled"
-        assert narrow_server.process.wait(60) == 0
+        assert narrow_server.process.wait(PATIENCE) == 0
+
+
+def test_terminate_refuses_new_requests_and_lets_the_others_finish(narrow_server):
+    endless, _ = start_endless_stream(narrow_server)
+    connection, events = open_stream(narrow_server, {"prompt": "\n\n"})
+    with closing(connection), narrow_server.socket():
+        narrow_server.process.terminate()
+        narrow_server.wait_for_log("waiting for 2 replies")
+        assert "stopping" in narrow_server.refusal("/health", None, 503)["message"]
+        assert narrow_server.refusal(PATH, {"prompt": "a"}, 503)["code"] == "unavailable"
+        endless.close()
+        assert "".join(event["choices"][0]["text"] for event in events if event != "[DONE]") == ANSWER
+        assert narrow_server.process.wait(PATIENCE) == 0
+
+
+@pytest.mark.parametrize("again", [False, True])
+def test_terminate_gives_up_at_its_timeout_or_a_second_signal(model, again):
+    with Server(model, "-c", TRAINED_CONTEXT, "--shutdown-timeout", 9999 if again else 0.1) as server:
+        connection, events = start_endless_stream(server)
+        with closing(connection):
+            server.process.terminate()
+            server.wait_for_log("waiting for 1 replies")
+            if again:
+                server.process.terminate()
+            assert list(events)[-1]["error"]["code"] == "cancelled"
+            assert server.process.wait(PATIENCE) == 0
 
 
 def test_port_in_use_is_reported_before_the_model_is_looked_for(server):

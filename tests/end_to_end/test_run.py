@@ -73,7 +73,10 @@ def test_only_the_answer_reaches_a_pipe_and_its_bytes_are_exact(run):
 
 def test_piped_input_is_one_question(run):
     assert weir(*run, input=b"Hi\n").stdout == ANSWER + "\n"
-    assert revealed(weir(*run, "-sys", "Be é", input="\ufeffshow\n日本\r\n".encode()).stderr) == ["Be é", "show\n日本"]
+    assert revealed(weir(*run, "-sys", "Be é", input="\ufeffshow\r\n日本\r\n".encode()).stderr) == [
+        "Be é",
+        "show\n日本",
+    ]
 
 
 def test_prompt_takes_input_only_when_asked_to(run):
@@ -129,6 +132,12 @@ def test_thoughts_are_dimmed_and_can_be_switched(run):
         assert shown.strip().endswith("\r\n" + SHOWN_ANSWER)
         terminal.say("/think off")
         assert "Maybe" not in terminal.say("Hi")
+
+
+def test_no_color_leaves_thoughts_plain(run, monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    with Terminal([*run, "--think", "on"]) as terminal:
+        assert "Maybe a duck" in terminal.say("Hi")
 
 
 def test_commands(run):

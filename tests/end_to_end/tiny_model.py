@@ -126,8 +126,8 @@ def add_gemma_vocabulary(writer):
     writer.add_add_bos_token(False)
 
 
-def write_gguf(path, add_vocabulary=add_qwen_vocabulary, template=TEMPLATE, weights=WEIGHTS):
-    writer = gguf.GGUFWriter(path, "llama")
+def write_gguf(path, add_vocabulary=add_qwen_vocabulary, template=TEMPLATE, weights=WEIGHTS, architecture="llama"):
+    writer = gguf.GGUFWriter(path, architecture)
     writer.add_block_count(LAYERS)
     writer.add_context_length(TRAINED_CONTEXT)
     writer.add_embedding_length(WIDTH)
@@ -147,6 +147,22 @@ def write_gguf(path, add_vocabulary=add_qwen_vocabulary, template=TEMPLATE, weig
     writer.write_tensors_to_file()
     writer.close()
     return path
+
+
+def write_attention_only_qwen(path):
+    """The same shape, as a Qwen3.5 without a DeltaNet layer."""
+
+    def add_metadata(writer):
+        add_qwen_vocabulary(writer)
+        writer.add_key_length(HEAD_SIZE)
+        writer.add_rope_dimension_count(HEAD_SIZE // 4)
+        writer.add_uint32("qwen35.full_attention_interval", 1)
+
+    weights = {name.replace("ffn_norm", "post_attention_norm"): values for name, values in WEIGHTS.items()}
+    for layer in range(LAYERS):
+        weights[f"blk.{layer}.attn_q"] = np.tile(weights[f"blk.{layer}.attn_q"], (2, 1))  # with the gates
+        weights[f"blk.{layer}.attn_q_norm"] = weights[f"blk.{layer}.attn_k_norm"] = np.ones(HEAD_SIZE, np.float32)
+    return write_gguf(path, add_metadata, weights=weights, architecture="qwen35")
 
 
 def safetensors_bytes():

@@ -3,6 +3,7 @@
 #include <curl/curl.h>
 
 #include <array>
+#include <cstdlib>
 #include <exception>
 #include <filesystem>
 #include <memory>
@@ -63,6 +64,8 @@ HttpOutcome http_get(const HttpRequest& request, const std::function<void(long, 
   curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, message.data());
   curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, receive_piece);
   curl_easy_setopt(handle, CURLOPT_WRITEDATA, &transfer);
+  // A libcurl that came in the tarball knows only Debian's path.
+  if (const char* certificates = std::getenv("SSL_CERT_FILE")) curl_easy_setopt(handle, CURLOPT_CAINFO, certificates);
   if (request.first_byte > 0) curl_easy_setopt(handle, CURLOPT_RANGE, fmt::format("{}-", request.first_byte).c_str());
   if (!request.token.empty()) {
     // libcurl drops credentials when a redirect leaves the origin.

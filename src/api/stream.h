@@ -1,0 +1,34 @@
+#pragma once
+
+#include <weir/weir.h>
+
+#include <deque>
+#include <memory>
+#include <stop_token>
+#include <string>
+
+#include "server/generation.h"
+#include "server/loaded_model.h"
+
+// One task's events, in the shape of the C API.
+struct weir_stream {
+  weir_stream(std::shared_ptr<weir::LoadedModel> loaded, weir::Task task);
+
+  // Null at the end.
+  const weir_event* next();
+  void cancel() { cancel_.request_stop(); }
+
+ private:
+  struct Queued {
+    weir_event event;
+    std::string text;
+  };
+
+  void enqueue(weir::GenerationEvent event);
+
+  std::shared_ptr<weir::LoadedModel> loaded_;
+  std::stop_source cancel_;
+  weir::Generation generation_;
+  std::deque<Queued> queued_;
+  Queued current_{};
+};

@@ -1,0 +1,62 @@
+#include <fmt/format.h>
+
+#include <boost/algorithm/string/erase.hpp>
+#include <boost/algorithm/string/replace.hpp>
+
+#include "cli/arguments.h"
+#include "cli/foreign_flags.h"
+#include "cli/self_description.h"
+#include "compute/cache_types.h"
+
+namespace weir {
+namespace {
+
+// Empty unless the option takes one of a few words.
+std::string value_choices(const CLI::Option& option) {
+  std::string type = option.get_type_name();
+  if (type == "TYPE") return boost::erase_all_copy(cache_type_names(), ",");
+  if (type.find('|') == std::string::npos) return {};
+  for (const char* placeholder : {"[:N]", "N|"}) boost::erase_all(type, placeholder);
+  return boost::replace_all_copy(type, "|", " ");
+}
+
+// Arms of a `case` over "COMMAND PREVIOUS_WORD".
+std::string completion_arms(const CLI::App& command) {
+  std::string arms;
+  const std::string& name = command.get_name();
+  for (const CLI::Option* option : command.get_options()) {
+    const std::string choices = value_choices(*option);
+    if (choices.empty()) continue;
+    std::vector<std::string> patterns;
+    for (const std::string& flag : option->get_lnames()) patterns.push_back(fmt::format("'{} --{}'", name, flag));
+    for (const auto& [flag, own] : kShortSpellings)
+      if (option->check_name(std::string(own))) patterns.push_back(fmt::format("'{} {}'", name, flag));
+    arms += fmt::format("    {}) choices='{}' ;;\n", fmt::join(patterns, " | "), choices);
+  }
+  return arms + fmt::format("    '{} '*) [[ $word == -* ]] && choices='{}' ;;\n", name,
+                            fmt::join(flag_spellings(command), " "));
+}
+
+}  // namespace
+
+std::string completion_script(const CLI::App& program) {
+  std::string names;
+  std::string arms;
+  for (const CLI::App* command : program.get_subcommands({})) {
+    names += command->get_name() + " ";
+    arms += completion_arms(*command);
+  }
+  return fmt::format(R"script(if [[ -n ${{ZSH_VERSION-}} ]]; then autoload -Uz bashcompinit && bashcompinit; fi
+_weir() {{
+  local word=${{COMP_WORDS[COMP_CWORD]}} choices=
+  case "${{COMP_WORDS[1]}} ${{COMP_WORDS[COMP_CWORD - 1]}}" in
+{}  esac
+  if ((COMP_CWORD == 1)); then choices='{}--help --version'; fi
+  COMPREPLY=($(compgen -W "$choices" -- "$word"))
+}}
+complete -o default -F _weir weir
+)script",
+                     arms, names);
+}
+
+}  // namespace weir

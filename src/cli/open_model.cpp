@@ -1,0 +1,49 @@
+#include "cli/open_model.h"
+
+#include <nlohmann/json.hpp>
+
+#include "cli/model_source.h"
+#include "server/api_error.h"
+
+namespace weir {
+namespace {
+
+void check_template_arguments(const std::string& text) try { parse_request_body(text); } catch (const ApiError&) {
+  throw RequestError(R"(--chat-template-kwargs must be a JSON object, such as '{{"enable_thinking": false}}')");
+}
+
+void apply_sampling_flags(const SamplingFlags& flags, ServedModel& model) {
+  Sampling& sampling = model.sampling;
+  sampling.temperature = flags.temperature.value_or(sampling.temperature);
+  sampling.top_k = flags.top_k.value_or(sampling.top_k);
+  sampling.top_p = flags.top_p.value_or(sampling.top_p);
+  sampling.min_p = flags.min_p.value_or(sampling.min_p);
+  sampling.repetition_penalty = flags.repetition_penalty.value_or(sampling.repetition_penalty);
+  sampling.presence_penalty = flags.presence_penalty.value_or(sampling.presence_penalty);
+  sampling.frequency_penalty = flags.frequency_penalty.value_or(sampling.frequency_penalty);
+  sampling.logit_bias = flags.logit_bias;
+  sampling.seed = flags.seed;
+  // A bad flag fails now, not in every request.
+  model.engine.validate({.prompt = {0}, .max_tokens = 0, .sampling = sampling});
+
+  model.max_tokens = flags.max_tokens;
+  model.strict_format = flags.strict_format;
+  model.thinking = flags.thinking_budget == 0 ? false : flags.thinking;
+  if (flags.thinking_budget > 0) model.thinking_budget = flags.thinking_budget;
+  model.template_arguments = flags.template_arguments;
+}
+
+}  // namespace
+
+std::unique_ptr<LoadedModel> open_model(const ModelFlags& model, const SamplingFlags& sampling) {
+  check_template_arguments(sampling.template_arguments);
+  const ModelSource source = find_model_source(model.name);
+  EngineOptions options = model.engine;
+  options.model = source.path;
+  if (!options.weights) options.weights = source.weights;
+  auto loaded = std::make_unique<LoadedModel>(source.name, options, model.chat_template);
+  apply_sampling_flags(sampling, loaded->served());
+  return loaded;
+}
+
+}  // namespace weir

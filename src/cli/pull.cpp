@@ -1,0 +1,12 @@
+#include "cli/commands.h"
+#include "cli/model_source.h"
+#include "cli/terminal.h"
+
+namespace weir {
+
+int pull_command(const std::string& name) {
+  write_now(stdout, printable(find_model_source(name).path.string()) + "\n");
+  return 0;
+}
+
+}  // namespace weir

@@ -1,0 +1,20 @@
+// The options that the command line and the C API both take as words. Each throws RequestError for an unknown one.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "engine/engine.h"
+
+namespace weir {
+
+// llama.cpp's spellings, none and Vulkan0, work too.
+void parse_device(const std::string& typed, DeviceOptions& device);
+WeightType parse_weights(std::string_view name);
+CacheType parse_cache_type(std::string_view option, std::string_view name);
+DraftType parse_draft_type(std::string_view name);
+
+// Empty for a user without a home.
+std::filesystem::path usual_pipeline_folder();
+
+}  // namespace weir

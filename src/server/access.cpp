@@ -1,0 +1,101 @@
+#include "server/access.h"
+
+#include <arpa/inet.h>
+#include <openssl/crypto.h>
+#include <openssl/sha.h>
+
+#include <algorithm>
+#include <boost/algorithm/string/case_conv.hpp>
+
+#include "base/error.h"
+#include "base/utf8.h"
+#include "server/api_error.h"
+
+namespace weir {
+namespace {
+
+std::string ascii_lower(std::string_view text) {
+  return boost::to_lower_copy(std::string(text), std::locale::classic());
+}
+
+bool is_listed(const std::vector<std::string>& list, std::string_view value) {
+  return std::any_of(list.begin(), list.end(), [&](const std::string& one) { return one == "*" || one == value; });
+}
+
+std::string without_port(const std::string& host) {
+  return host.substr(0, host.starts_with('[') ? host.find(']') + 1 : host.find(':'));
+}
+
+// Nobody on the internet can point such a name at this machine.
+bool is_private_name(const std::string& name) {
+  in_addr address{};
+  return name.starts_with('[') || inet_pton(AF_INET, name.c_str(), &address) == 1 ||
+         name.find('.') == std::string::npos || name.ends_with(".localhost") || name.ends_with(".local") ||
+         name.ends_with(".internal");
+}
+
+}  // namespace
+
+Access::Access(const AccessOptions& options) {
+  for (const std::string& key : options.keys) {
+    if (key.empty() ||
+        std::any_of(key.begin(), key.end(), [](unsigned char byte) { return byte <= ' ' || byte > '~'; }))
+      throw RequestError("an API key must be one or more visible ASCII characters, without spaces");
+    keys_.push_back(digest_of(key));
+  }
+  for (std::string_view origin : options.origins) {
+    if (origin.ends_with('/')) origin.remove_suffix(1);
+    const size_t scheme = origin.find("://");
+    if (origin != "*" && (scheme == std::string::npos || origin.find_first_of("/*", scheme + 3) != std::string::npos))
+      throw RequestError("--allow-origin must be * or like https://example.com:3000, not {}", quote(origin));
+    origins_.push_back(ascii_lower(origin));
+  }
+  for (const std::string& host : options.hosts) hosts_.push_back(without_port(ascii_lower(host)));
+}
+
+void Access::check_source(HttpExchange& exchange) const {
+  const ClientRequest& request = exchange.request();
+  const std::string host = ascii_lower(request.header("host"));
+  // A page that reaches this machine under its own name still lacks the key.
+  if (const std::string name = without_port(host); keys_.empty() && !is_private_name(name) && !is_listed(hosts_, name))
+    throw ApiError(403, fmt::format("the host {} needs --allow-host or --api-key", quote(name)), "host_not_allowed");
+
+  const std::string origin = ascii_lower(request.header("origin"));
+  if (origin.empty() || origin == "http://" + host || origin == "https://" + host) return;
+  if (!is_listed(origins_, origin))
+    throw ApiError(403, fmt::format("the origin {} needs --allow-origin", quote(origin)), "origin_not_allowed");
+  exchange.add_header("Access-Control-Allow-Origin", request.header("origin"));
+  exchange.add_header("Vary", "Origin");
+  if (request.method != "OPTIONS") return;
+  exchange.add_header("Access-Control-Allow-Methods", "GET, POST");
+  exchange.add_header("Access-Control-Allow-Headers", request.header("access-control-request-headers"));
+  exchange.add_header("Access-Control-Max-Age", "600");
+}
+
+void Access::check_key(HttpExchange& exchange) const {
+  if (keys_.empty()) return;
+  constexpr std::string_view kScheme = "bearer ";
+  const std::string_view authorization = exchange.request().header("authorization");
+  const bool has_bearer = ascii_lower(authorization.substr(0, kScheme.size())) == kScheme;
+  if ((has_bearer && is_key(authorization.substr(kScheme.size()))) || is_key(exchange.request().header("x-api-key")))
+    return;
+  exchange.add_header("WWW-Authenticate", "Bearer");
+  throw ApiError(401, "the API key is missing or wrong; send it as `Authorization: Bearer KEY` or `X-Api-Key: KEY`",
+                 "invalid_api_key");
+}
+
+Access::KeyDigest Access::digest_of(std::string_view key) {
+  KeyDigest digest{};
+  SHA256(reinterpret_cast<const unsigned char*>(key.data()), key.size(), digest.data());
+  return digest;
+}
+
+// Digests have one length, so the time tells nothing of a key, not even its length.
+bool Access::is_key(std::string_view offered) const {
+  const KeyDigest digest = digest_of(offered);
+  int matches = 0;
+  for (const KeyDigest& key : keys_) matches += CRYPTO_memcmp(key.data(), digest.data(), key.size()) == 0 ? 1 : 0;
+  return matches > 0;
+}
+
+}  // namespace weir
