@@ -7,11 +7,12 @@
 # make test-arm                cross-compiles the kernels for Arm, and tests them under QEMU
 # make lint                    checks format, clang-tidy, ruff and mypy
 # make sanitize                runs the unit tests under ASan and UBSan, and the concurrent ones under TSan
+# make fuzz [ARGS=...]         runs each fuzzer for ten minutes
 # make format                  formats all C++ and Python
 #
 # CMAKE_ARGS go to CMake, as in CMAKE_ARGS=-DWEIR_WERROR=ON.
 
-.PHONY: build run package test test-deployment test-clients test-vulkan test-arm lint sanitize format
+.PHONY: build run package test test-deployment test-clients test-vulkan test-arm lint sanitize fuzz format
 .NOTPARALLEL:
 
 TOOLS := .venv/bin
@@ -86,6 +87,12 @@ sanitize:
 	cmake --preset thread $(CMAKE_ARGS)
 	cmake --build --preset thread
 	$(FIXED_ADDRESSES) ctest --preset thread
+
+fuzz: .venv/installed
+	scripts/install_packages.sh build test fuzz
+	cmake --preset fuzz $(CMAKE_ARGS)
+	cmake --build --preset fuzz
+	PYTHONPATH=tests/end_to_end $(FIXED_ADDRESSES) $(TOOLS)/python tests/fuzz/run.py $(ARGS)
 
 format: .venv/installed
 	@$(TOOLS)/clang-format -i $(CXX_FILES)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the missing Debian or Ubuntu packages of the named groups: build, test, package, deployment, python, lint, arm.
+# Installs the missing Debian or Ubuntu packages of the named groups: build, test, package, deployment, fuzz, python, lint, arm.
 set -euo pipefail
 
 if ! command -v apt-get >/dev/null; then
@@ -27,6 +27,7 @@ for group in "$@"; do
       ;;
     package) wanted+=(dpkg-dev file) ;;
     deployment) wanted+=(chromium) ;;
+    fuzz) wanted+=(clang libclang-rt-dev) ;;
     python) wanted+=(ca-certificates python3-venv) ;;
     arm) wanted+=(g++-aarch64-linux-gnu googletest qemu-user) ;;
     lint) wanted+=(clang-tidy shellcheck) ;;

@@ -1,0 +1,75 @@
+// An input is only a file's header. Zeros follow it, as its tensors.
+#include <cstdlib>
+#include <fstream>
+
+#include "base/error.h"
+#include "base/utf8.h"
+#include "compute/cpu/cpu_backend.h"
+#include "formats/checkpoint.h"
+#include "fuzz/targets.h"
+#include "models/model.h"
+#include "text/load_tokenizer.h"
+
+namespace weir::fuzz {
+namespace {
+
+constexpr size_t kTensorBytes = size_t{4} << 20;
+
+template <typename Work>
+void unless_refused(const Work& work) {
+  try {
+    work();
+  } catch (const LoadError&) {  // NOLINT(bugprone-empty-catch): the right answer to most inputs
+  }
+}
+
+void use_tokenizer(const Tokenizer& tokenizer, std::string_view text) {
+  const std::string valid = replace_invalid_utf8(text);
+  require(is_valid_utf8(tokenizer.decode(tokenizer.encode_prompt(valid))), "decoded text is UTF-8");
+}
+
+void load_all_parts(const std::filesystem::path& path) {
+  static const std::unique_ptr<Backend> backend = make_cpu_backend(1);
+  unless_refused([&] {
+    const Checkpoint checkpoint = read_checkpoint(path);
+    unless_refused([&] { use_tokenizer(load_tokenizer(checkpoint), "<bos>Hi  thére\n\n12<|im_end|>"); });
+    load_model(checkpoint, *backend, {.repack = false});
+    const Checkpoint head = read_checkpoint(path, CheckpointPart::draft_head);
+    load_model(checkpoint, *backend, {.repack = false, .draft_head = &head});
+  });
+}
+
+}  // namespace
+
+void gguf(std::string_view input) {
+  const std::filesystem::path path = "model.gguf";
+  remove(path);
+  std::ofstream(path) << input;
+  // One in four is left cut short.
+  if (input.size() % 4 != 1) resize_file(path, input.size() + kTensorBytes);
+  load_all_parts(path);
+}
+
+// The last part is the size of the data in decimal, a line's end, and the header. Without a size it is the whole file.
+void safetensors(std::string_view input) {
+  const std::filesystem::path path = "snapshot/model.safetensors";
+  input = write_parts("snapshot", {"config.json", "generation_config.json", "model.safetensors.index.json"}, input);
+  remove(path);
+  const size_t data_bytes = std::strtoul(std::string(input.substr(0, 7)).c_str(), nullptr, 10) % kTensorBytes;
+  if (data_bytes == 0) {
+    std::ofstream(path) << input;
+  } else {
+    input.remove_prefix(input.find('\n') + 1);
+    const uint64_t length = input.size();
+    std::ofstream(path) << std::string_view(reinterpret_cast<const char*>(&length), sizeof length) << input;
+    resize_file(path, sizeof length + length + data_bytes);
+  }
+  load_all_parts("snapshot");
+}
+
+void tokenizer(std::string_view input) {
+  const std::string_view text = write_parts("vocabulary", {"tokenizer.json", "tokenizer_config.json"}, input);
+  unless_refused([&] { use_tokenizer(load_tokenizer("vocabulary"), text); });
+}
+
+}  // namespace weir::fuzz

@@ -1,0 +1,60 @@
+// An input is a path, a line of three dashes, and a body. The model is agent.gguf.
+#include <condition_variable>
+#include <mutex>
+#include <nlohmann/json.hpp>
+#include <thread>
+
+#include "fuzz/targets.h"
+#include "server/loaded_model.h"
+#include "server/service.h"
+
+namespace weir::fuzz {
+namespace {
+
+// A client that hangs up after a moment.
+class ImpatientClient final : public HttpExchange {
+ public:
+  explicit ImpatientClient(ClientRequest request) : request_(std::move(request)) {}
+
+  const ClientRequest& request() const override { return request_; }
+  std::stop_token abandoned() const override { return hang_up_.get_token(); }
+  void add_header(std::string_view /*name*/, std::string_view /*value*/) override {}
+  void start_events() override { is_streaming_ = true; }
+  bool streaming() const override { return is_streaming_; }
+
+  void respond(HttpResponse response) override {
+    require(response.status != 500, "no request is the server's fault");
+    require(nlohmann::json::accept(response.body), "a response is JSON");
+  }
+
+  void send_event(std::string_view /*name*/, std::string_view data) override {
+    require(data == "[DONE]" || nlohmann::json::accept(data), "an event is JSON");
+  }
+
+ private:
+  ClientRequest request_;
+  std::stop_source hang_up_;
+  bool is_streaming_ = false;
+  std::jthread timer_{[this](const std::stop_token& answered) {
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any().wait_for(lock, answered, std::chrono::milliseconds(100), [] { return false; });
+    hang_up_.request_stop();
+  }};
+};
+
+}  // namespace
+
+void requests(std::string_view input) {
+  static LoadedModel model(
+      "agent",
+      {.model = "agent.gguf", .context = 1024, .threads = 1, .device = {DeviceKind::cpu}, .cache_mebibytes = 16}, {});
+  Service service({}, std::chrono::milliseconds(10));
+  model.served().max_tokens = 24;
+  service.open(model.served());
+  const std::string path(take_part(input));
+  ImpatientClient client({.method = "POST", .path = path, .body = std::string(input)});
+  service.handle(client);
+}
+
+}  // namespace weir::fuzz

@@ -1,0 +1,123 @@
+"""Runs the fuzzers of build-fuzz, each in a folder of its own there, which keeps its corpus and its findings."""
+
+import argparse
+import json
+import os
+import struct
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import gguf
+
+import agent_scripts
+import scripted_model
+import tiny_model
+
+ROOT = Path(__file__).resolve().parents[2]
+DATA = ROOT / "tests/data"
+BUILD = ROOT / "build-fuzz"
+
+
+def parts(*texts):
+    return b"\n---\n".join(text if isinstance(text, bytes) else text.encode() for text in texts)
+
+
+def gguf_seeds(folder, models):
+    own = [tiny_model.write_gguf(folder / "llama.gguf"), tiny_model.write_attention_only_qwen(folder / "qwen.gguf")]
+    own.append(tiny_model.write_gguf(folder / "gemma.gguf", tiny_model.add_gemma_vocabulary))
+    for path in [*own, *(DATA / "formats").glob("*.gguf"), *filter(Path.is_file, models)]:
+        yield path.read_bytes()[: gguf.GGUFReader(path).data_offset]
+
+
+def safetensors_seeds(folder, models):
+    for snapshot in [tiny_model.write_snapshot(folder / "llama"), *filter(Path.is_dir, models)]:
+        config, whole = (snapshot / "config.json").read_text(), (snapshot / "model.safetensors").read_bytes()
+        end = 8 + struct.unpack("<Q", whole[:8])[0]
+        yield parts(config, '{"eos_token_id": [1, 2], "top_k": 20}', "", b"%d\n" % (len(whole) - end) + whole[8:end])
+        yield parts(config, "", '{"weight_map": {"a": "model.safetensors"}}', whole[:end])
+
+
+def tokenizer_seeds(*_):
+    for folder in (DATA / "text").iterdir():
+        files = [(folder / name).read_text() for name in ("tokenizer.json", "tokenizer_config.json")]
+        yield parts(*files, "<bos>It's  123 thére\n\n\t日本<|im_end|>")
+
+
+def jinja_seeds(*_):
+    yield from (path.read_bytes() for path in DATA.glob("*/*.jinja"))
+    yield from (DATA / "jinja/language.txt").read_bytes().splitlines()
+
+
+def dialects_seeds(*_):
+    for choice in range(0, 16, 2):
+        call = '<|tool_call>call:read{path:<|"|>a<|"|>,lines:[1,null],more:{limit:2}}<tool_call|>'
+        yield bytes([choice]) + f"<|channel>thought\nHm.\n<channel|>Wait.{call}<|tool_response>".encode()
+        for script in (agent_scripts.READ, agent_scripts.UNFINISHED):
+            yield bytes([choice + 1]) + "".join(agent_scripts.SCRIPTS[script]).encode()
+        yield bytes([choice + 1]) + b'<tool_call>{"name": "read", "arguments": {"path": "\\u00e9"}}</tool_call>'
+
+
+def requests_seeds(folder, _):
+    scripted_model.write_gguf(folder / "agent.gguf", agent_scripts.SCRIPTS)
+    read, asked = agent_scripts.FUNCTIONS[0], [agent_scripts.user(agent_scripts.READ)]
+    schema = {
+        "type": "array",
+        "maxItems": 3,
+        "items": {"anyOf": [{"$ref": "#"}, {"type": "string", "pattern": "^a+$"}]},
+    }
+    call = {"type": "function_call", "call_id": "1", "name": "read", "arguments": "{}"}
+    use = {"type": "tool_use", "id": "1", "name": "read", "input": {}}
+    loop = [{"role": "assistant", "content": [{"type": "thinking", "thinking": "Hm"}, use]}]
+    loop.append(agent_scripts.user([{"type": "tool_result", "tool_use_id": "1", "content": "quack"}]))
+    bodies = [
+        ("/v1/completions", {"prompt": ["a", [1, 2]], "echo": True, "logprobs": 2, "stop": ["b"], "n": 2}),
+        ("/completion", {"prompt": "a", "n_predict": 3, "logit_bias": [[1, False]], "top_k": 4, "temperature": 1}),
+        (
+            "/v1/chat/completions",
+            {"messages": agent_scripts.chat_tool_loop("a"), "tools": agent_scripts.CHAT_TOOLS[:1]},
+        ),
+        ("/v1/chat/completions", {"messages": asked, "response_format": {"type": "json_schema", "schema": schema}}),
+        ("/v1/responses", {"input": [*asked, call], "tools": [{"type": "function", "strict": True} | read]}),
+        ("/v1/messages", {"messages": asked + loop, "tools": [{"name": "read", "input_schema": read["parameters"]}]}),
+        ("/tokenize", {"content": "a", "with_pieces": True}),
+        ("/detokenize", {"tokens": [1, 200]}),
+        ("/apply-template", {"messages": asked, "chat_template_kwargs": {"enable_thinking": False}}),
+    ]
+    return [parts(path, json.dumps(body | {"stream": stream})) for path, body in bodies for stream in (False, True)]
+
+
+def disk_cache_seeds(*_):
+    return [
+        parts(bytes([file, kind, 16, 70]), bytes([file + 1, 3, 40, 1, 2])) for file in range(7) for kind in range(4)
+    ]
+
+
+SEEDS = {name.removesuffix("_seeds"): make for name, make in list(globals().items()) if name.endswith("_seeds")}
+
+
+def passes(name, arguments):
+    folder = BUILD / "runs" / name
+    (folder / "corpus").mkdir(parents=True, exist_ok=True)
+    for index, seed in enumerate(SEEDS[name](folder, arguments.model)):
+        (folder / f"corpus/seed-{index}").write_bytes(seed)
+    command = [BUILD / f"tests/fuzz/fuzz_{name}", "corpus", f"-max_total_time={arguments.seconds}", "-timeout=30"]
+    with open(folder / "log", "wb") as log:
+        status = subprocess.run(command, cwd=folder, stderr=log).returncode
+    print(f"{name}: {(folder / 'log').read_text(errors='replace').splitlines()[-1]} (see {folder})", flush=True)
+    return status == 0
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("targets", nargs="*", default=list(SEEDS))
+    parser.add_argument("--seconds", type=int, default=600)
+    parser.add_argument("--model", type=Path, action="append", default=[], help="a small GGUF or snapshot, as a seed")
+    arguments = parser.parse_args()
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        sys.exit(not all(list(pool.map(lambda name: passes(name, arguments), arguments.targets))))
+
+
+if __name__ == "__main__":
+    main()
