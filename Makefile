@@ -12,12 +12,12 @@
 #
 # CMAKE_ARGS go to CMake, as in CMAKE_ARGS=-DWEIR_WERROR=ON.
 
-.PHONY: build run package test test-deployment test-clients test-vulkan test-arm lint sanitize fuzz format
+.PHONY: build run package test test-deployment test-clients test-vulkan test-arm lint sanitized-builds sanitize fuzz format
 .NOTPARALLEL:
 
 TOOLS := .venv/bin
 CLIENTS := build/clients
-REQUIREMENTS := requirements-dev.txt tests/end_to_end/requirements.txt tests/deployment/requirements.txt
+REQUIREMENTS := requirements-dev.txt tests/end_to_end/requirements.txt
 CXX_FILES = $(shell find $(wildcard bench examples include src tests) -name '*.cpp' -o -name '*.[ch]')
 
 # GCC's sanitizers cannot start under the wide address randomisation of recent kernels.
@@ -45,6 +45,7 @@ test: .venv/installed
 
 test-deployment: .venv/installed package build/prometheus
 	scripts/install_packages.sh deployment
+	$(TOOLS)/pip install --quiet --disable-pip-version-check -r tests/deployment/requirements.txt
 	$(TOOLS)/pytest tests/deployment
 
 # For promtool. Installing the package would start a server.
@@ -79,13 +80,15 @@ lint: .venv/installed
 	cmake --preset test $(CMAKE_ARGS)
 	$(TOOLS)/python scripts/run_clang_tidy.py build
 
-sanitize:
+sanitized-builds:
 	scripts/install_packages.sh build test
 	cmake --preset address $(CMAKE_ARGS)
 	cmake --build --preset address
-	$(FIXED_ADDRESSES) ctest --preset address --parallel $$(nproc)
 	cmake --preset thread $(CMAKE_ARGS)
 	cmake --build --preset thread
+
+sanitize: sanitized-builds
+	$(FIXED_ADDRESSES) ctest --preset address --parallel $$(nproc)
 	$(FIXED_ADDRESSES) ctest --preset thread
 
 fuzz: .venv/installed

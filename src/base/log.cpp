@@ -30,7 +30,8 @@ Log& the_log() {
 spdlog::logger& logger() { return the_log().logger; }
 
 void set_log_sink(spdlog::sink_ptr sink) {
-  the_log().sinks->set_sinks({sink ? std::move(sink) : the_log().standard_error});
+  if (!sink) sink = the_log().standard_error;
+  the_log().sinks->set_sinks({std::move(sink)});
 }
 
 }  // namespace weir

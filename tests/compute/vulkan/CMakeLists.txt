@@ -8,10 +8,13 @@ function(weir_run_on_lavapipe test subgroup_size filter)
     add_test(NAME ${test} COMMAND vulkan_test)
   endif()
   math(EXPR width "32 * ${subgroup_size}")
-  set(environment GTEST_FILTER=${filter} LP_NATIVE_VECTOR_WIDTH=${width} NODEVICE_SELECT=1
-      VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
-      VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT)
-  # Its cache of compiled shaders ignores the width, so only the default width may use the default folder.
+  set(environment GTEST_FILTER=${filter} LP_NATIVE_VECTOR_WIDTH=${width} NODEVICE_SELECT=1)
+  # The layer has leaks of its own.
+  if(NOT WEIR_SANITIZE)
+    list(APPEND environment VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
+         VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT)
+  endif()
+  # lavapipe's cache of compiled shaders ignores the width, so only the default width may use the default folder.
   if(NOT subgroup_size EQUAL 8)
     list(APPEND environment MESA_SHADER_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/shaders-${subgroup_size})
   endif()
