@@ -83,7 +83,7 @@ void DiskStore::read_folder() {
   }
   // What a process that was killed had begun to write.
   for (const StateFile& file : files) {
-    const bool is_orphan = file.kind == StateFile::Kind::part && !part_holders_.contains(file.key);
+    const bool is_orphan = file.kind == StateFile::Kind::part && !held_parts_.contains(file.key);
     if (is_orphan || file.kind == StateFile::Kind::unfinished) files_.remove(file);
   }
   keep_within_limit();
@@ -102,8 +102,12 @@ DiskStore::Entries::iterator DiskStore::find(const Digest& key) {
 
 void DiskStore::add(Entry entry) {
   bytes_ += StateFiles::footprint(entry.own_bytes());
-  for (const Part& part : entry.parts)
-    if (++part_holders_[part.key] == 1) bytes_ += StateFiles::footprint(part.bytes);
+  for (const Part& part : entry.parts) {
+    HeldPart& held = held_parts_[part.key];
+    if (++held.holders > 1) continue;
+    held.footprint = StateFiles::footprint(part.bytes);
+    bytes_ += held.footprint;
+  }
   entries_.push_back(std::move(entry));
 }
 
@@ -111,10 +115,11 @@ void DiskStore::forget(Entries::iterator entry) {
   files_.remove(snapshot_file(entry->key));
   bytes_ -= StateFiles::footprint(entry->own_bytes());
   for (const Part& part : entry->parts) {
-    if (--part_holders_[part.key] > 0) continue;
-    part_holders_.erase(part.key);
+    const auto held = held_parts_.find(part.key);
+    if (--held->second.holders > 0) continue;
+    bytes_ -= held->second.footprint;
+    held_parts_.erase(held);
     files_.remove(part_file(part.key));
-    bytes_ -= StateFiles::footprint(part.bytes);
   }
   entries_.erase(entry);
 }
@@ -232,7 +237,7 @@ void DiskStore::write_pending() {
       return;
     }
     for (size_t index = 0; index < entry.parts.size(); ++index)
-      if (!part_holders_.contains(entry.parts[index].key)) missing.push_back(index);
+      if (!held_parts_.contains(entry.parts[index].key)) missing.push_back(index);
     add(entry);
     entries_.back().written = false;
     keep_within_limit();

@@ -61,6 +61,10 @@ class DiskStore {
     size_t own_bytes() const;
     std::vector<std::byte> encode() const;
   };
+  struct HeldPart {
+    int holders = 0;
+    size_t footprint = 0;  // as its first holder has it; a file may claim anything
+  };
   using Entries = std::list<Entry>;
 
   Entry describe(std::span<const int32_t> tokens) const;
@@ -85,7 +89,7 @@ class DiskStore {
 
   std::mutex index_mutex_;  // guards the next three
   Entries entries_;         // the least recently used first
-  std::map<Digest, int> part_holders_;
+  std::map<Digest, HeldPart> held_parts_;
   size_t bytes_ = 0;
 
   // The writer's while `writing_`. The caller's thread drops the sequence, so that it alone decides who shares a page.
