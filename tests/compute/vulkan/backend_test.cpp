@@ -9,6 +9,7 @@
 #include "compute/operation_suite.h"
 #include "compute/self_test.h"
 #include "compute/vulkan/replaced.h"
+#include "compute/vulkan/reversed_phases.h"
 #include "compute/vulkan/submission_budget.h"
 
 namespace weir {
@@ -93,6 +94,21 @@ TEST(GpuCommands, GridsLongerThanADeviceTakesAreCut) {
   shared_gpu->scale(x, 3);
   EXPECT_TRUE(read_all(*shared_gpu, x) == Values(size_t{4} * 70'000, 3));
   EXPECT_EQ(shared_gpu->tally().dispatches - before, 2);
+}
+
+TEST(GpuCommands, AWriteWaitsForEarlierReadsAndWrites) {
+  const Tensor source = shared_gpu->write(Values(4, 1), 4);
+  const Tensor target = shared_gpu->write(Values(4, 2), 4);
+  const auto copy = [&] { shared_gpu->copy(*source.buffer, *target.buffer); };
+  shared_gpu->wait({});
+  const ReversedPhases reversed;
+
+  copy();
+  shared_gpu->clear(*target.buffer);
+  EXPECT_EQ(read_all(*shared_gpu, target), Values(4, 0));
+  copy();
+  shared_gpu->clear(*source.buffer);
+  EXPECT_EQ(read_all(*shared_gpu, target), Values(4, 1));
 }
 
 TEST(GpuCommands, LongWorkIsSubmittedInParts) {
