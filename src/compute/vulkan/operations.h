@@ -27,7 +27,8 @@ Tensor delta_net(Workspace& workspace, const DeltaNetInputs& inputs, const Delta
                  const RecurrentView& state);
 
 inline RowStep norm_step(const Tensor& target, const Tensor& source, const Norm& norm, bool adds = false) {
-  return {RowOperation::norm, adds ? 1 : 0, target, source, norm.weight, {.factor = norm.epsilon}};
+  return {RowOperation::norm,      (adds ? 1 : 0) + (norm.weight ? 2 : 0), target, source, norm.weight,
+          {.factor = norm.epsilon}};
 }
 
 inline RowStep gate_step(const Tensor& x, const Tensor& gates, Activation activation) {

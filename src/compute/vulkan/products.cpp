@@ -91,7 +91,7 @@ class Products {
 
     const bool is_tiled = plan_.group_tokens > kFewTokens;
     Constants constants{static_cast<uint32_t>(is_tiled ? 4 * plan_.group_tokens : kFewThreads),
-                        static_cast<uint32_t>(plan_.group_tokens)};
+                        static_cast<uint32_t>(plan_.group_tokens), ranges.empty() ? 0U : 1U, plan_.routing ? 1U : 0U};
     Shader shader = is_tiled ? Shader::float_many : Shader::float_few;
     if (is_quantised(matrix.type)) {
       add_format(block_format(matrix.type), constants);
@@ -201,7 +201,8 @@ Tensor experts(Workspace& workspace, const Tensor& x, const Tensor& router_logit
     int group_tokens;
   };
   workspace.commands().clear(*plan.routing.buffer);
-  workspace.dispatch(Shader::route, {static_cast<uint32_t>(count), static_cast<uint32_t>(used)},
+  workspace.dispatch(Shader::route,
+                     {static_cast<uint32_t>(count), static_cast<uint32_t>(used), options.expert_scales ? 1U : 0U},
                      Arguments{address_of(router_logits), address_of(options.expert_scales), address_of(shares),
                                address_of(plan.routing), router_logits.stride, x.rows, group_tokens},
                      {1, x.rows},

@@ -12,8 +12,8 @@ namespace weir::vulkan {
 
 // In the order of rows.comp.
 enum class RowOperation {
-  copy = 1,     // target = source, or the rows of it that the table lists
-  norm,         // target = norm(source) * weights, with the factor as epsilon; variant 1 adds to the target
+  copy = 1,     // target = source, or in variant 1 the rows of it that the table lists
+  norm,         // target = norm(source) * weights, with the factor as epsilon; variant 1 adds, 2 has weights, 3 both
   add,          // target += source
   scale,        // target *= factor
   gate,         // target *= activation(source); the variant is 2 * activation + whether source has one column

@@ -124,7 +124,7 @@ class VulkanBackend final : public GpuBackend {
     check_select_rows(x, rows);
     Tensor selected = workspace_.tensor(static_cast<int>(rows.size()), x.columns);
     const Address table = workspace_.table(std::vector(rows.begin(), rows.end()));
-    workspace_.add_step({RowOperation::copy, 0, selected, x, {}, {.table = table}});
+    workspace_.add_step({RowOperation::copy, 1, selected, x, {}, {.table = table}});
     return selected;
   }
 

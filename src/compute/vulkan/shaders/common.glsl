@@ -1,6 +1,8 @@
 // Shaders reach all memory through addresses, so none has a descriptor. Their push constants start with `first_task`:
 // a long grid is dispatched in slices along y.
 //
+// A constant, never a test for 0, tells whether an optional address is there: some drivers load ahead of the branch.
+//
 // Every sum has a fixed order and is marked precise, so that all variants of a shader give the same bits.
 #extension GL_EXT_buffer_reference : require
 #extension GL_EXT_control_flow_attributes : require

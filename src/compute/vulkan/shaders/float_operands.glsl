@@ -1,6 +1,6 @@
 // Floating-point weights meet unquantised inputs. A unit is eight values.
-layout(constant_id = 2) const uint kType = 0;  // f32, f16 or bf16, in the order of WeightType
-layout(constant_id = 3) const bool kAligned = false;  // the inputs are whole units, which vec4 can reach
+layout(constant_id = 4) const uint kType = 0;  // f32, f16 or bf16, in the order of WeightType
+layout(constant_id = 5) const bool kAligned = false;  // the inputs are whole units, which vec4 can reach
 
 struct Operand {
   vec4 low;

@@ -1,18 +1,18 @@
 // Quantised weights of any type meet inputs in 8 bits. A unit is 32 values. The constants are a BlockFormat, and
 // panels.h describes the planes.
-layout(constant_id = 2) const uint kCodeBits = 4;
-layout(constant_id = 3) const uint kZero = 0;
-layout(constant_id = 4) const uint kBlockUnits = 1;
-layout(constant_id = 5) const uint kUnitGroups = 1;
-layout(constant_id = 6) const uint kGroupScaleBits = 0;
-layout(constant_id = 7) const bool kHasMinimum = false;
-layout(constant_id = 8) const bool kExponentScale = false;
-layout(constant_id = 9) const float kUnit = 1;
-layout(constant_id = 10) const bool kHasTable = false;
-layout(constant_id = 11) const uint kTable0 = 0;
-layout(constant_id = 12) const uint kTable1 = 0;
-layout(constant_id = 13) const uint kTable2 = 0;
-layout(constant_id = 14) const uint kTable3 = 0;
+layout(constant_id = 4) const uint kCodeBits = 4;
+layout(constant_id = 5) const uint kZero = 0;
+layout(constant_id = 6) const uint kBlockUnits = 1;
+layout(constant_id = 7) const uint kUnitGroups = 1;
+layout(constant_id = 8) const uint kGroupScaleBits = 0;
+layout(constant_id = 9) const bool kHasMinimum = false;
+layout(constant_id = 10) const bool kExponentScale = false;
+layout(constant_id = 11) const float kUnit = 1;
+layout(constant_id = 12) const bool kHasTable = false;
+layout(constant_id = 13) const uint kTable0 = 0;
+layout(constant_id = 14) const uint kTable1 = 0;
+layout(constant_id = 15) const uint kTable2 = 0;
+layout(constant_id = 16) const uint kTable3 = 0;
 
 // Signed bytes, and four terms. Those of weights are the step of each half, then its minimum. Those of inputs are the
 // step, the sum of all values, and that of each half.

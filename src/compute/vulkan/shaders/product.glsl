@@ -9,6 +9,8 @@ const uint kSlices = 16;
 
 layout(local_size_x_id = 0) in;
 layout(constant_id = 1) const uint kTokens = 1;  // of a workgroup
+layout(constant_id = 2) const bool kHasRanges = false;
+layout(constant_id = 3) const bool kIsRouted = false;
 
 layout(push_constant) uniform Arguments {
   uint first_task;
@@ -16,8 +18,8 @@ layout(push_constant) uniform Arguments {
   Addresses slabs;
   Address inputs;
   Address outputs;
-  Address ranges;   // 0 for all rows
-  Address routing;  // 0 for one matrix; else as route.comp writes it
+  Address ranges;
+  Address routing;  // as route.comp writes it
   uint slab_panels;
   uint panel_bytes;
   uint rows;
@@ -45,7 +47,7 @@ struct Group {
 
 Group find_group() {
   const uint index = gl_WorkGroupID.x;
-  if (routing == 0) return Group(0, index * kTokens, min(kTokens, tokens - index * kTokens));
+  if (!kIsRouted) return Group(0, index * kTokens, min(kTokens, tokens - index * kTokens));
   Words words = Words(routing);
   if (index >= words.at[0]) return Group(0, 0, 0);
   const uint place = words.at[1 + experts * (1 + tokens) + index];
@@ -56,7 +58,7 @@ Group find_group() {
 // Past the group's end it repeats the last one.
 uint output_token(Group group, uint index) {
   const uint place = group.first + min(index, group.count - 1);
-  if (routing == 0) return place;
+  if (!kIsRouted) return place;
   return Words(routing).at[place];
 }
 

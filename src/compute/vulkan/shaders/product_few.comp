@@ -10,7 +10,7 @@ void main() {
   prepare_operands();
   // The first row that is wanted, the end of those in its panel, and its column of the output.
   uvec3 range = uvec3(TASK * kPanelRows, min(rows, (TASK + 1) * kPanelRows), TASK * kPanelRows);
-  if (ranges != 0) range = WordQuads(ranges).at[TASK].xyz;
+  if (kHasRanges) range = WordQuads(ranges).at[TASK].xyz;
   const Address panel = panel_address(group, range.x / kPanelRows);
 
   Address token_inputs[kTokens];

@@ -11,13 +11,14 @@
 layout(local_size_x = 256) in;
 layout(constant_id = 0) const uint kExperts = 1;
 layout(constant_id = 1) const uint kUsed = 1;
+layout(constant_id = 2) const bool kHasScales = false;
 
 ARRAY(coherent, Routing, uint, 4);
 
 layout(push_constant) uniform Arguments {
   uint first_task;
   Address logits;
-  Address scales;  // 0 for none
+  Address scales;
   OutputFloats weights;
   Routing routing;
   uint logit_stride;
@@ -51,7 +52,7 @@ void main() {
     for (uint other = 0; other < kUsed; ++other) total += exp(own.at[chosen[other]] - best);
     const uint expert = chosen[rank];
     precise float weight = exp(own.at[expert] - best) / total;
-    if (scales != 0) weight *= Floats(scales).at[expert];
+    if (kHasScales) weight *= Floats(scales).at[expert];
     weights.at[TASK * kUsed + rank] = weight;
 
     const uint earlier = atomicAdd(routing.at[1 + expert], 1);

@@ -1,11 +1,11 @@
-void copy(Step step, const bool aligned) {
+void copy(Step step, const bool aligned, const bool gathers) {
   uint row = TASK;
-  if (step.table != 0) row = Words(step.table).at[row];
+  if (gathers) row = Words(step.table).at[row];
   const Address source = row_address(step.source, row, step.source_stride);
   FOR_EACH_QUAD(column) save(step, aligned, column, load(step, aligned, source, column));
 }
 
-void norm(Step step, const bool aligned, const bool adds) {
+void norm(Step step, const bool aligned, const bool adds, const bool has_weights) {
   precise vec4 squares = vec4(0);
   FOR_EACH_QUAD(column) {
     const vec4 values = SOURCE(column);
@@ -15,7 +15,7 @@ void norm(Step step, const bool aligned, const bool adds) {
   precise float factor = inversesqrt(workgroup_sum(own) / float(step.columns) + step.factor);
   FOR_EACH_QUAD(column) {
     precise vec4 values = SOURCE(column) * factor;
-    if (step.weights != 0) values *= load(step, aligned, step.weights, column);
+    if (has_weights) values *= load(step, aligned, step.weights, column);
     if (adds) values += TARGET(column);
     save(step, aligned, column, values);
   }

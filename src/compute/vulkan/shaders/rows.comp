@@ -55,8 +55,8 @@ void main() {
     const uint code = codes[index];
     const bool aligned = (code & 256) != 0;
     const uint variant = code >> 9;
-    if (IS(1)) copy(step, aligned);
-    if (IS(2)) norm(step, aligned, variant != 0);
+    if (IS(1)) copy(step, aligned, variant != 0);
+    if (IS(2)) norm(step, aligned, (variant & 1) != 0, (variant & 2) != 0);
     if (IS(3)) add(step, aligned);
     if (IS(4)) scale(step, aligned);
     if (IS(5)) gate(step, aligned, variant);
