@@ -1,6 +1,7 @@
 """What clients need of every chat protocol: the context's limits, keep-alives, cancellation and cached tokens."""
 
 import re
+import signal
 from contextlib import closing
 from itertools import islice
 
@@ -80,7 +81,7 @@ def test_long_prefill_is_kept_alive_with_events_and_a_disconnect_ends_it(slow_se
 def test_stream_that_fails_ends_with_the_protocols_error(slow_server, path):
     connection, events = open_stream(slow_server, path, "a" * (TRAINED_CONTEXT - 200))
     with closing(connection):
-        slow_server.process.terminate()
+        slow_server.process.send_signal(signal.SIGINT)
         *_, last = events
     assert slow_server.process.wait(60) == 0
     if path == MESSAGES:
