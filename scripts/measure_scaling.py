@@ -5,7 +5,6 @@ import argparse
 import shlex
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from server_process import ServerProcess
@@ -28,19 +27,15 @@ def many_messages(scale: int) -> dict[str, Any]:
     return {"messages": [{"role": role, "content": SENTENCE * 4} for role in roles]}
 
 
-def peak_mebibytes(server: ServerProcess) -> float:
-    return int(Path(f"/proc/{server.process.pid}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
-
-
 def measure(command: list[str], make_body: Callable[[int], dict[str, Any]], scale: int) -> str:
     body, seconds = make_body(scale), []
     with ServerProcess(command) as server:
-        idle = peak_mebibytes(server)
+        idle = server.mebibytes("VmHWM")
         for _ in range(3):
             start = time.monotonic()
             server.open("/tokenize", body).read()
             seconds.append(time.monotonic() - start)
-        return f"{min(seconds):7.3f} s {peak_mebibytes(server) - idle:5.0f} MiB"
+        return f"{min(seconds):7.3f} s {server.mebibytes('VmHWM') - idle:5.0f} MiB"
 
 
 def main() -> None:

@@ -5,6 +5,7 @@ import socket
 import subprocess
 import time
 import urllib.request
+from pathlib import Path
 from typing import Any, Self
 
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -38,6 +39,10 @@ class ServerProcess:
     def stop(self) -> None:
         self.process.terminate()
         self.process.wait()
+
+    def mebibytes(self, field: str) -> float:
+        """VmRSS is the resident memory, and VmHWM its peak."""
+        return int(Path(f"/proc/{self.process.pid}/status").read_text().partition(f"{field}:")[2].split()[0]) / 1024
 
     def open(self, path: str, body: dict[str, Any] | None = None) -> Any:
         data = None if body is None else json.dumps(body).encode()

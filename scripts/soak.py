@@ -10,7 +10,6 @@ import sys
 import urllib.error
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 
 from server_process import ServerProcess
@@ -56,11 +55,6 @@ def answer(server: ServerProcess, request: Request) -> tuple[int, list[Any]]:
     return reply.status, [json.loads(document, object_hook=lasting) for document in documents]
 
 
-def resident_mebibytes(server: ServerProcess) -> int:
-    status = Path(f"/proc/{server.process.pid}/status").read_text()
-    return int(status.partition("VmRSS:")[2].split()[0]) >> 10
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("server", help="such as 'build/weir serve -m small.gguf -c 2048 --cache-ram 8'")
@@ -92,7 +86,7 @@ def main() -> int:
         for number, result in enumerate(pool.map(visit, range(arguments.requests)), 1):
             results[result] += 1
             if number % (arguments.requests // 10) == 0:
-                memory.append(resident_mebibytes(server))
+                memory.append(int(server.mebibytes("VmRSS")))
     print(dict(results))
     print("resident MiB after each tenth:", *memory)
     return int(results["WRONG"] > 0)

@@ -1,10 +1,9 @@
-import os
-
 import pytest
 
 import agent_scripts
 import scripted_model
 import tiny_model
+from common_fixtures import isolated_environment, model  # noqa: F401
 from harness import Server
 
 
@@ -13,31 +12,13 @@ def pytest_configure(config):
     config.addinivalue_line("filterwarnings", "ignore:deprecated:DeprecationWarning")
 
 
-@pytest.fixture(scope="session", autouse=True)
-def isolated_environment(tmp_path_factory):
-    """No test sees the user's cache, token, proxy or GPU, or reaches the real hub."""
-    with pytest.MonkeyPatch.context() as patch:
-        for name in list(os.environ):
-            if name.startswith(("HF_", "HUGGING", "OPENAI_", "ANTHROPIC_")) or name.lower().endswith("_proxy"):
-                patch.delenv(name)
-        patch.setenv("HF_HOME", str(tmp_path_factory.mktemp("home")))
-        patch.setenv("HF_HUB_OFFLINE", "1")
-        patch.setenv("VK_ICD_FILENAMES", os.devnull)
-        yield
-
-
-@pytest.fixture(scope="session")
-def model(tmp_path_factory):
-    return tiny_model.write_gguf(tmp_path_factory.mktemp("model") / "tiny.gguf")
-
-
 @pytest.fixture(scope="session")
 def snapshot(tmp_path_factory):
     return tiny_model.write_snapshot(tmp_path_factory.mktemp("snapshot"))
 
 
 @pytest.fixture(scope="session")
-def server(model):
+def server(model):  # noqa: F811
     with Server(model) as running:
         yield running
 

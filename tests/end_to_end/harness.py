@@ -66,7 +66,7 @@ class Server:
         self.reader = threading.Thread(target=self.read_log)
         self.reader.start()
         try:
-            self.port = int(self.wait_for_log(r"at http://[\d.]+:(\d+)")[1])
+            self.port = int(self.wait_for_log(r"at http://127\.0\.0\.1:(\d+)")[1])
         except AssertionError:
             self.process.kill()
             raise
