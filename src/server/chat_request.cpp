@@ -1,5 +1,6 @@
 #include "server/chat_request.h"
 
+#include "base/utf8.h"
 #include "chat/dialects/dialect.h"
 #include "server/json.h"
 
@@ -31,7 +32,8 @@ void check_tool_choice(const Constraints& constraints, const DeclaredTools& tool
     throw RequestError("tool_choice requires a call, but there are no tools");
   }
   if (constraints.tool_choice == ToolChoice::named && !tools.find(constraints.tool_name)) {
-    throw RequestError("tool_choice names {:?}, which is not among the tools", constraints.tool_name.substr(0, 100));
+    throw RequestError("tool_choice names {}, which is not among the tools",
+                       quote(constraints.tool_name.substr(0, 100)));
   }
 }
 

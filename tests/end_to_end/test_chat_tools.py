@@ -129,3 +129,10 @@ def test_strict_format_leaves_no_call_unclosed(agent, agent_model):
 
 def test_model_without_a_syntax_for_calls_refuses_tools(gemma_server):
     assert "tools" in gemma_server.refusal(PATH, {"messages": [user("Hi")], "tools": CHAT_TOOLS[:1]})["message"]
+
+
+@pytest.mark.parametrize("name", ["日" * 50, "a" + "日" * 50, "ab" + "日" * 50])
+def test_long_name_of_a_missing_tool_is_quoted_wherever_it_is_cut(agent, name):
+    chosen = {"type": "function", "function": {"name": name}}
+    body = {"messages": [user(says.READ)], "tools": CHAT_TOOLS, "tool_choice": chosen}
+    assert "not among the tools" in agent.refusal("/v1/chat/completions", body)["message"]
