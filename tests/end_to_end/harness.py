@@ -112,6 +112,9 @@ class Server:
             assert found, self.log
             return found
 
+    def peak_mebibytes(self):
+        return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[1]) / 1024
+
     def socket(self):
         return socket.create_connection(("127.0.0.1", self.port), PATIENCE)
 

@@ -158,6 +158,24 @@ def test_prompt_past_the_context_gives_both_counts(server, stream):
     assert refusal.value.code == "context_length_exceeded"
 
 
+@pytest.mark.parametrize("path", ["/v1/completions", "/v1/chat/completions"])
+def test_too_long_prompt_is_refused_before_each_choice_gets_a_copy(model, path):
+    text = "a " * 250_000
+    body = {"prompt": text, "messages": [{"role": "user", "content": text}]}
+    with Server(model) as server:
+        peaks = []
+        for choices in (1, 128):
+            assert server.refusal(path, body | {"n": choices})["code"] == "context_length_exceeded"
+            peaks.append(server.peak_mebibytes())
+    assert peaks[1] < 3 * peaks[0]
+
+
+def test_biases_of_all_choices_are_limited(server):
+    biases = {"0" * zeros + str(token): 1 for token in range(200) for zeros in range(170)}
+    body = {"prompt": ["a"] * 8, "n": 128, "logit_bias": biases}
+    assert "34816000 entries" in server.refusal("/v1/completions", body)["message"]
+
+
 def test_seed_decides_the_sample(server):
     assert generated_labels(server) == generated_labels(server) != generated_labels(server, seed=2)
     assert generated_labels(server, seed=-1) != generated_labels(server, seed=-1)

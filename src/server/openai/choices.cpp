@@ -124,6 +124,7 @@ void deliver_choices(const Call& call, const ResponseNames& names, const std::ve
   std::vector<Task> runs;
   runs.reserve(writers.size());
   for (const Task& task : tasks) {
+    call.model.engine.validate(task.request);  // before a prompt of any length is copied
     for (size_t choice = 0; choice < choices; ++choice) {
       // With one seed, all would be alike.
       if (std::optional<uint64_t>& seed = runs.emplace_back(task).request.sampling.seed) *seed += choice;

@@ -17,6 +17,7 @@ namespace {
 constexpr int kDefaultCompletionTokens = 16;  // as OpenAI defines it
 constexpr size_t kMostCompletions = 1024;
 constexpr size_t kMostPromptScores = size_t{4} << 20;  // each costs some hundred bytes until the response is sent
+constexpr size_t kMostBiases = size_t{32} << 20;       // each choice holds a copy
 
 struct CompletionOptions {
   bool echo = false;
@@ -33,6 +34,18 @@ std::vector<Field> prompt_fields(const Field& field, size_t most) {
 std::optional<int> read_alternatives(const Field& field) {
   if (!field || field.json() == false) return std::nullopt;
   return static_cast<int>(field.integer(0, kMostTopLogprobs));
+}
+
+void check_size(const std::vector<RawPrompt>& prompts, size_t choices, const Request& settings) {
+  size_t scores = 0;
+  for (const RawPrompt& prompt : prompts)
+    scores += choices * prompt.tokens.size() * settings.prompt_logprobs.value_or(0);
+  if (scores > kMostPromptScores) {
+    throw RequestError("the prompts' tokens have {} alternatives to list, and the limit is {}", scores,
+                       kMostPromptScores);
+  }
+  if (const size_t biases = prompts.size() * choices * settings.sampling.logit_bias.size(); biases > kMostBiases)
+    throw RequestError("logit_bias has {} entries over all choices, and the limit is {}", biases, kMostBiases);
 }
 
 size_t count_characters(std::string_view text) {
@@ -55,9 +68,10 @@ class TextOffsets {
 
 class CompletionWriter final : public ChoiceWriter {
  public:
-  CompletionWriter(const Tokenizer& tokenizer, RawPrompt prompt, const CompletionOptions& options, bool skip_control)
+  CompletionWriter(const Tokenizer& tokenizer, const RawPrompt& prompt, const CompletionOptions& options,
+                   bool skip_control)
       : tokenizer_(tokenizer),
-        prompt_(std::move(prompt)),
+        prompt_(prompt),
         options_(options),
         skip_control_(skip_control),
         offsets_(options.echo ? count_characters(prompt_.text) : 0) {}
@@ -140,7 +154,7 @@ class CompletionWriter final : public ChoiceWriter {
   }
 
   const Tokenizer& tokenizer_;
-  const RawPrompt prompt_;
+  const RawPrompt& prompt_;
   const CompletionOptions options_;
   const bool skip_control_;
   TextOffsets offsets_;
@@ -163,22 +177,20 @@ void serve_completions(const Call& call) {
   settings.request.logprobs = options.logprobs;
   settings.request.prompt_logprobs = std::max(options.prompt_logprobs, options.echo ? options.logprobs : std::nullopt);
 
+  const size_t choices = read_choice_count(call.body);
+  std::vector<RawPrompt> prompts;
+  for (const Field& field : prompt_fields(call.body["prompt"], kMostCompletions / choices))
+    prompts.push_back(read_raw_prompt(call, field));
+  check_size(prompts, choices, settings.request);
+
   std::vector<Task> tasks;
   std::vector<std::unique_ptr<ChoiceWriter>> writers;
-  size_t scores = 0;
-  const size_t choices = read_choice_count(call.body);
-  for (const Field& field : prompt_fields(call.body["prompt"], kMostCompletions / choices)) {
-    const RawPrompt prompt = read_raw_prompt(call, field);
-    scores += choices * prompt.tokens.size() * settings.request.prompt_logprobs.value_or(0);
+  for (const RawPrompt& prompt : prompts) {
     tasks.emplace_back(settings).request.prompt = prompt.tokens;
     for (size_t choice = 0; choice < choices; ++choice) {
       writers.push_back(std::make_unique<CompletionWriter>(call.model.engine.tokenizer(), prompt, options,
                                                            settings.skip_control_tokens));
     }
-  }
-  if (scores > kMostPromptScores) {
-    throw RequestError("the prompts' tokens have {} alternatives to list, and the limit is {}", scores,
-                       kMostPromptScores);
   }
   deliver_choices(call, {.id_prefix = "cmpl-", .object = "text_completion", .chunk_object = "text_completion"}, tasks,
                   writers);
