@@ -54,6 +54,15 @@ def test_health_and_models(server):
     assert Model.model_validate(server.request("/v1/models/tiny.gguf")[1], strict=True) == listed
 
 
+def test_routes_of_llama_server_without_a_version(server):
+    client = server.client.with_options(base_url=server.url)
+    assert [model.id for model in client.models.list()] == [model.id for model in server.client.models.list()]
+    asked = [{"role": "user", "content": "Hi"}]
+    assert client.chat.completions.create(model="any", messages=asked).choices[0].message.content == ANSWER
+    assert client.responses.create(model="any", input="Hi").output_text == ANSWER
+    assert server.post("/completions", {"prompt": "a", "n_predict": 1})["tokens_predicted"] == 1
+
+
 def test_without_a_size_the_context_is_the_largest_that_fits_and_is_printed(model):
     with Server(model, "-c", 0) as server:
         assert server.client.models.list().data[0].max_model_len == TRAINED_CONTEXT
