@@ -1,4 +1,4 @@
 weir_layer(base
   SOURCES log.cpp machine.cpp mapped_file.cpp thread_pool.cpp utf8.cpp
   PUBLIC fmt::fmt Threads::Threads
-  PRIVATE PkgConfig::utf8proc spdlog::spdlog)
+  PRIVATE Boost::headers PkgConfig::utf8proc spdlog::spdlog)

@@ -4,6 +4,7 @@
 #include <utf8proc.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/case_conv.hpp>
 
 namespace weir {
 namespace {
@@ -64,6 +65,10 @@ std::string replace_invalid_utf8(std::string_view bytes) {
     text += "\xEF\xBF\xBD";
     bytes.remove_prefix(invalid);
   }
+}
+
+std::string ascii_lower(std::string_view bytes) {
+  return boost::to_lower_copy(std::string(bytes), std::locale::classic());
 }
 
 // fmt 9 aborts on invalid UTF-8 here.

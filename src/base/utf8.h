@@ -15,6 +15,9 @@ size_t complete_utf8_prefix(std::string_view bytes);
 // Puts one U+FFFD for each cut-short character and for each other invalid byte, as Python and Rust do.
 std::string replace_invalid_utf8(std::string_view bytes);
 
+// Leaves all but A to Z alone, whatever the locale.
+std::string ascii_lower(std::string_view bytes);
+
 // For an error message: in quotes and on one line, whatever the bytes are.
 std::string quote(std::string_view bytes);
 

@@ -5,7 +5,6 @@
 #include <openssl/sha.h>
 
 #include <algorithm>
-#include <boost/algorithm/string/case_conv.hpp>
 
 #include "base/error.h"
 #include "base/utf8.h"
@@ -13,10 +12,6 @@
 
 namespace weir {
 namespace {
-
-std::string ascii_lower(std::string_view text) {
-  return boost::to_lower_copy(std::string(text), std::locale::classic());
-}
 
 bool is_listed(const std::vector<std::string>& list, std::string_view value) {
   return std::any_of(list.begin(), list.end(), [&](const std::string& one) { return one == "*" || one == value; });

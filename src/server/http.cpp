@@ -1,9 +1,5 @@
-// One network thread makes every call on the sockets. It keeps a read pending on each, which is how a hang-up is
-// noticed while the connection's own thread is busy in a handler.
 #include "server/http.h"
 
-#include <array>
-#include <boost/algorithm/string/case_conv.hpp>
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
@@ -14,14 +10,13 @@
 #include <boost/beast/http/read.hpp>
 #include <boost/beast/http/string_body.hpp>
 #include <boost/beast/http/write.hpp>
-#include <condition_variable>
 #include <map>
-#include <mutex>
-#include <optional>
 #include <thread>
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/utf8.h"
+#include "server/connection.h"
 
 namespace weir {
 namespace {
@@ -30,124 +25,9 @@ namespace asio = boost::asio;
 namespace http = boost::beast::http;
 using asio::ip::tcp;
 using boost::system::error_code;
-using NetworkClock = std::chrono::steady_clock;
 
-constexpr size_t kReadAhead = size_t{64} << 10;
-constexpr auto kFarewell = std::chrono::seconds(2);            // for a last response to reach its client
 constexpr auto kCreditPerByte = std::chrono::milliseconds(1);  // so a body cannot trickle in for ever
 constexpr auto kAcceptPause = std::chrono::milliseconds(100);
-
-// A socket as a blocking stream with deadlines, in the shape that Beast reads from and writes to.
-class Connection : public std::enable_shared_from_this<Connection> {
- public:
-  Connection(tcp::socket socket, std::chrono::milliseconds patience)
-      : executor_(socket.get_executor()), socket_(std::move(socket)), patience_(patience) {}
-
-  // These three run on the network thread.
-  void read_ahead() {
-    socket_.async_read_some(asio::buffer(arriving_), [self = shared_from_this()](error_code error, size_t size) {
-      if (error) return self->abandon();
-      const std::lock_guard lock(self->mutex_);
-      self->arrived_.append(self->arriving_.data(), size);
-      self->paused_ = self->arrived_.size() >= kReadAhead;
-      if (!self->paused_) self->read_ahead();
-      self->changed_.notify_all();
-    });
-  }
-
-  void abandon() {
-    abandoned_.request_stop();
-    const std::lock_guard lock(mutex_);
-    changed_.notify_all();
-  }
-
-  void close() {
-    error_code ignored;
-    socket_.close(ignored);
-    abandon();
-  }
-
-  // The rest run on the connection's thread.
-  std::stop_token abandoned() const { return abandoned_.get_token(); }
-
-  // All reads together must end within `time`. Each byte that arrives wins `credit` of it back.
-  void allow(NetworkClock::duration time, std::chrono::milliseconds credit = {}) {
-    deadline_ = NetworkClock::now() + time;
-    credit_ = credit;
-  }
-
-  template <typename Buffers>
-  size_t read_some(const Buffers& buffers, error_code& error) {
-    std::unique_lock lock(mutex_);
-    changed_.wait_until(lock, deadline_, [&] { return !arrived_.empty() || abandoned_.stop_requested(); });
-    error = {};
-    if (NetworkClock::now() >= deadline_) {
-      error = asio::error::timed_out;
-    } else if (arrived_.empty()) {
-      error = asio::error::eof;
-    }
-    if (error) return 0;
-    const size_t size = asio::buffer_copy(buffers, asio::buffer(arrived_));
-    arrived_.erase(0, size);
-    deadline_ = std::min(deadline_ + credit_ * static_cast<int64_t>(size), NetworkClock::now() + patience_);
-    if (paused_ && arrived_.empty()) {
-      paused_ = false;
-      asio::post(executor_, [self = shared_from_this()] { self->read_ahead(); });
-    }
-    return size;
-  }
-
-  template <typename Buffers>
-  size_t write_some(const Buffers& buffers, error_code& error) {
-    std::optional<size_t> written;
-    asio::post(executor_, [&] {
-      socket_.async_write_some(buffers, [&](error_code result, size_t size) {
-        if (result) close();
-        const std::lock_guard lock(mutex_);
-        error = result;
-        written = size;
-        changed_.notify_all();
-      });
-    });
-    std::unique_lock lock(mutex_);
-    if (!changed_.wait_for(lock, patience_, [&] { return written.has_value(); })) {
-      asio::post(executor_, [self = shared_from_this()] { self->close(); });
-      changed_.wait(lock, [&] { return written.has_value(); });
-    }
-    return written.value_or(0);
-  }
-
-  // Beast's stream concepts ask for throwing forms, which are never called.
-  template <typename Buffers>
-  size_t read_some(const Buffers& buffers);
-  template <typename Buffers>
-  size_t write_some(const Buffers& buffers);
-
-  // Closing with input unread would reset the connection, and a client that is still sending would lose the response.
-  void linger() {
-    asio::post(executor_, [self = shared_from_this()] {
-      error_code ignored;
-      self->socket_.shutdown(tcp::socket::shutdown_send, ignored);
-    });
-    allow(kFarewell);
-    std::string discarded(kReadAhead, '\0');
-    for (error_code error; !error;) read_some(asio::buffer(discarded), error);
-  }
-
- private:
-  const tcp::socket::executor_type executor_;
-  tcp::socket socket_;
-  const std::chrono::milliseconds patience_;
-  NetworkClock::time_point deadline_;
-  std::chrono::milliseconds credit_{};
-  std::stop_source abandoned_;
-  std::array<char, 16384> arriving_{};
-
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::string arrived_;
-  bool paused_ = false;
-};
 
 class Exchange final : public HttpExchange {
  public:
@@ -260,9 +140,7 @@ bool serve_request(Connection& connection, boost::beast::flat_buffer& buffer, co
 
   ClientRequest request{
       .method = std::string(message.method_string()), .path = path, .body = std::move(message.body())};
-  for (const auto& field : message)
-    request.headers.emplace(boost::to_lower_copy(std::string(field.name_string()), std::locale::classic()),
-                            field.value());
+  for (const auto& field : message) request.headers.emplace(ascii_lower(field.name_string()), field.value());
   Exchange exchange(connection, std::move(request), message.version(), message.keep_alive());
   handler.handle(exchange);
   return exchange.finish();
@@ -333,7 +211,7 @@ class HttpServer::Listener {
   void serve(Connection& connection) {
     try {
       boost::beast::flat_buffer buffer;
-      buffer.reserve(kReadAhead);  // Beast would otherwise read 512 bytes at a time
+      buffer.reserve(Connection::kReadAhead);  // Beast would otherwise read 512 bytes at a time
       while (serve_request(connection, buffer, options_, handler_)) {
       }
       connection.linger();
@@ -354,7 +232,7 @@ class HttpServer::Listener {
     acceptor_.close(ignored);
     if (threads_.empty()) return;
     for (const auto& entry : threads_) entry.first->abandon();
-    timer_.expires_after(kFarewell);
+    timer_.expires_after(Connection::kFarewell);
     timer_.async_wait([this](error_code) {
       for (const auto& entry : threads_) entry.first->close();
     });
