@@ -57,15 +57,16 @@ std::filesystem::path locate_with_progress(std::string_view name, HubOptions hub
   return locate_model(name, hub);
 }
 
-ModelSource find_default_model(const HubOptions& hub) {
+ModelSource find_default_model(const HubOptions& hub, std::optional<WeightType> weights) {
   std::vector<std::string> refusals;
   for (const DefaultModel& model : kDefaultModels) {
     const bool cached = is_model_cached(model.name, hub);
     HubOptions attempt = hub;
     attempt.offline = hub.offline || cached;
     try {
-      ModelSource source{
-          .name = model.name, .path = locate_with_progress(model.name, attempt), .weights = model.weights};
+      ModelSource source{.name = model.name,
+                         .path = locate_with_progress(model.name, attempt),
+                         .weights = weights ? weights : model.weights};
       for (const std::string& refusal : refusals) report_note(fmt::format("skipped {}", refusal));
       report_note(fmt::format("using {}: it is the first default model that {}; -m picks another", model.name,
                               cached ? "is cached" : "the hub serves"));
@@ -80,10 +81,10 @@ ModelSource find_default_model(const HubOptions& hub) {
 
 }  // namespace
 
-ModelSource find_model_source(const std::string& name) {
+ModelSource find_model_source(const std::string& name, std::optional<WeightType> weights) {
   const HubOptions hub = HubOptions::from_environment();
-  if (name.empty()) return find_default_model(hub);
-  ModelSource source{.name = name, .path = locate_with_progress(name, hub)};
+  if (name.empty()) return find_default_model(hub, weights);
+  ModelSource source{.name = name, .path = locate_with_progress(name, hub), .weights = weights};
   if (std::error_code ignored; std::filesystem::exists(name, ignored)) {
     const std::filesystem::path path = std::filesystem::absolute(name).lexically_normal();
     source.name = (path.has_filename() ? path : path.parent_path()).filename();

@@ -11,11 +11,11 @@ namespace weir {
 struct ModelSource {
   std::string name;  // for people and clients: a hub name, or a path's last part
   std::filesystem::path path;
-  std::optional<WeightType> weights;  // what to quantise it to, unless the user says otherwise
+  std::optional<WeightType> weights;  // what to quantise it to
 };
 
 // Finds what -m names, or a default model if `name` is empty. Shows the progress of any download on standard error.
-// Throws LoadError.
-ModelSource find_model_source(const std::string& name);
+// `weights` is the user's choice, which comes before a default model's. Throws LoadError.
+ModelSource find_model_source(const std::string& name, std::optional<WeightType> weights = {});
 
 }  // namespace weir

@@ -8,7 +8,9 @@
 namespace weir {
 namespace {
 
-void check_template_arguments(const std::string& text) try { parse_request_body(text); } catch (const ApiError&) {
+Json parse_template_arguments(const std::string& text) try {
+  return parse_request_body(text);
+} catch (const ApiError&) {
   throw RequestError(R"(--chat-template-kwargs must be a JSON object, such as '{{"enable_thinking": false}}')");
 }
 
@@ -30,19 +32,19 @@ void apply_sampling_flags(const SamplingFlags& flags, ServedModel& model) {
   model.strict_format = flags.strict_format;
   model.thinking = flags.thinking_budget == 0 ? false : flags.thinking;
   if (flags.thinking_budget > 0) model.thinking_budget = flags.thinking_budget;
-  model.template_arguments = flags.template_arguments;
 }
 
 }  // namespace
 
 std::unique_ptr<LoadedModel> open_model(const ModelFlags& model, const SamplingFlags& sampling) {
-  check_template_arguments(sampling.template_arguments);
-  const ModelSource source = find_model_source(model.name);
+  Json template_arguments = parse_template_arguments(sampling.template_arguments);  // fails before a long load
+  const ModelSource source = find_model_source(model.name, model.engine.weights);
   EngineOptions options = model.engine;
   options.model = source.path;
-  if (!options.weights) options.weights = source.weights;
+  options.weights = source.weights;
   auto loaded = std::make_unique<LoadedModel>(source.name, options, model.chat_template);
   apply_sampling_flags(sampling, loaded->served());
+  loaded->served().template_arguments = std::move(template_arguments);
   return loaded;
 }
 

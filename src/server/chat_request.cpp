@@ -9,8 +9,7 @@ namespace {
 
 void fill_in_defaults(const ServedModel& model, ChatRequest& chat) {
   Json& arguments = chat.conversation.template_arguments;
-  const Json defaults = parse_request_body(model.template_arguments);
-  for (const auto& [name, value] : defaults.items())
+  for (const auto& [name, value] : model.template_arguments.items())
     if (!arguments.contains(name)) arguments[name] = value;
   if (!chat.thinking) chat.thinking = model.thinking;
   if (chat.thinking) arguments["enable_thinking"] = *chat.thinking;

@@ -69,10 +69,7 @@ class Generation::Subscription {
       return !transcriber->ended();
     };
     listener.on_finish = [=, metrics = model.metrics](const Outcome& outcome) {
-      Outcome counted = outcome;
-      // To the engine, a reply that ends at a stop string is cancelled.
-      if (counted.reason == FinishReason::cancelled && transcriber->ended()) counted.reason = FinishReason::stop;
-      metrics->record(counted);
+      metrics->record(transcriber->settled(outcome));
       mailbox->post([&] { return transcriber->on_finish(outcome); });
     };
     return model.engine.submit(std::move(task.request), std::move(listener));

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <memory>
+#include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
 
 #include "chat/chat_format.h"
 #include "chat/constraints.h"
 #include "engine/engine.h"
+#include "server/json.h"
 #include "server/metrics.h"
 
 namespace weir {
@@ -23,7 +25,7 @@ struct ServedModel {
   bool strict_format = false;
   std::optional<bool> thinking;  // these three too are for what a request leaves out
   std::optional<int> thinking_budget;
-  std::string template_arguments = "{}";  // a JSON object
+  Json template_arguments = Json::object();
   std::shared_ptr<Metrics> metrics = std::make_shared<Metrics>();
 };
 

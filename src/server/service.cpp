@@ -104,13 +104,22 @@ void require_method(HttpExchange& exchange, std::string_view method) {
   throw ApiError(405, fmt::format("{} takes {}, not {}", request.path, method, request.method));
 }
 
+class Counted {
+ public:
+  explicit Counted(std::atomic<int>& count) : count_(count) { ++count_; }
+  Counted(const Counted&) = delete;
+  Counted& operator=(const Counted&) = delete;
+  ~Counted() { --count_; }
+
+ private:
+  std::atomic<int>& count_;
+};
+
 }  // namespace
 
 void Service::handle(HttpExchange& exchange) {
   // Counted before `is_closed_` is read, so that whoever closes the service sees every request that got in.
-  ++unanswered_;
-  const std::unique_ptr<std::atomic<int>, void (*)(std::atomic<int>*)> counted(&unanswered_,
-                                                                               [](auto* count) { --*count; });
+  const Counted counted(unanswered_);
   try {
     route(exchange);
   } catch (const std::exception& failure) {

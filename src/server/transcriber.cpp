@@ -37,13 +37,17 @@ GenerationEvent Transcriber::on_token(const GeneratedToken& generated) {
   return event;
 }
 
-GenerationEvent Transcriber::on_finish(Outcome outcome) {
+GenerationEvent Transcriber::on_finish(const Outcome& outcome) {
   const ReplyEnding cause = outcome.reason == FinishReason::stop ? ReplyEnding::stop_token : ReplyEnding::cut;
   std::vector<ReplyEvent> parts = std::visit([&](auto& router) { return router.finish(cause); }, router_);
   tally(parts);
   ending_.stop = std::visit([](const auto& router) { return router.stop(); }, router_);
+  return {.task = index_, .parts = std::move(parts), .outcome = settled(outcome), .ending = ending_};
+}
+
+Outcome Transcriber::settled(Outcome outcome) const {
   if (ended() && outcome.reason != FinishReason::error) outcome.reason = FinishReason::stop;
-  return {.task = index_, .parts = std::move(parts), .outcome = std::move(outcome), .ending = ending_};
+  return outcome;
 }
 
 bool Transcriber::ended() const {

@@ -29,10 +29,12 @@ class Transcriber {
   Transcriber(const ServedModel& model, const Task& task, size_t index);
 
   GenerationEvent on_token(const GeneratedToken& generated);
-  GenerationEvent on_finish(Outcome outcome);
+  GenerationEvent on_finish(const Outcome& outcome);
 
   // Whether the text itself has ended the reply, as a stop string does.
   bool ended() const;
+  // To the engine, a reply that its text has ended is cancelled. To everyone else it has stopped.
+  Outcome settled(Outcome outcome) const;
 
  private:
   using Router = std::variant<PlainRouter, ReplyRouter>;
