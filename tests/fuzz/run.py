@@ -71,7 +71,21 @@ def requests_seeds(folder, _):
     use = {"type": "tool_use", "id": "1", "name": "read", "input": {}}
     loop = [{"role": "assistant", "content": [{"type": "thinking", "thinking": "Hm"}, use]}]
     loop.append(agent_scripts.user([{"type": "tool_result", "tool_use_id": "1", "content": "quack"}]))
+    strict = {"type": "function", "function": read | {"strict": True}}
+    named = {"tools": [strict], "tool_choice": {"type": "function", "function": {"name": "read"}}}
+    sampling = {"top_p": 0.9, "min_p": 0.1, "seed": 1, "presence_penalty": 1, "repeat_penalty": 1.1, "ignore_eos": True}
+    thinking = {"thinking": {"type": "enabled", "budget_tokens": 4}, "max_tokens": 9}
+    custom = {"type": "custom", "name": "patch", "format": {"type": "grammar", "syntax": "lark", "definition": "a"}}
+    spaces = {"tools": [{"type": "namespace", "name": "files", "tools": [custom]}], "tool_choice": "required"}
+    result = {"type": "function_call_output", "call_id": "1", "output": [{"type": "input_image"}]}
+    numbers = {"n": {"type": "integer", "minimum": -3, "maximum": 40}, "x": {"type": "number", "exclusiveMinimum": 0.5}}
+    words = {"a": {"enum": ["é", 1, None]}, "b": {"type": "string", "minLength": 1, "maxLength": 4, "format": "date"}}
+    record = {"properties": numbers | words, "required": ["n"], "additionalProperties": {"$ref": "#/$defs/list"}}
+    record["$defs"] = {"list": {"prefixItems": [{"const": {}}], "minItems": 1, "allOf": [{"type": "array"}]}}
     bodies = [
+        ("/v1/chat/completions", {"messages": asked, "logprobs": True, "top_logprobs": 2} | named | sampling),
+        ("/v1/responses", {"input": [*asked, call, result], "include": ["message.output_text.logprobs"]} | spaces),
+        ("/v1/messages", {"messages": asked, "output_format": {"type": "json_schema", "schema": record}} | thinking),
         ("/v1/completions", {"prompt": ["a", [1, 2]], "echo": True, "logprobs": 2, "stop": ["b"], "n": 2}),
         ("/completion", {"prompt": "a", "n_predict": 3, "logit_bias": [[1, False]], "top_k": 4, "temperature": 1}),
         (
@@ -80,7 +94,7 @@ def requests_seeds(folder, _):
         ),
         ("/v1/chat/completions", {"messages": asked, "response_format": {"type": "json_schema", "schema": schema}}),
         ("/v1/responses", {"input": [*asked, call], "tools": [{"type": "function", "strict": True} | read]}),
-        ("/v1/messages", {"messages": asked + loop, "tools": [{"name": "read", "input_schema": read["parameters"]}]}),
+        ("/v1/messages", {"messages": asked + loop, "tools": [{"name": "read", "input_schema": schema}]} | thinking),
         ("/tokenize", {"content": "a", "with_pieces": True}),
         ("/detokenize", {"tokens": [1, 200]}),
         ("/apply-template", {"messages": asked, "chat_template_kwargs": {"enable_thinking": False}}),

@@ -3,6 +3,8 @@
 
 #include <filesystem>
 #include <initializer_list>
+#include <optional>
+#include <string>
 #include <string_view>
 
 namespace weir::fuzz {
@@ -21,6 +23,9 @@ std::string_view take_part(std::string_view& input);
 // Makes the folder hold a file for each part of the input, under these names, and returns the rest of the input.
 std::string_view write_parts(const std::filesystem::path& folder, std::initializer_list<const char*> names,
                              std::string_view input);
+
+// The input with one value changed in a part that is a JSON object, or nothing if it has no such part.
+std::optional<std::string> mutate_json(std::string_view input, unsigned seed);
 
 // Aborts unless it holds.
 void require(bool holds, const char* promise);
