@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs the missing Debian or Ubuntu packages of the named groups: build, test, package, deployment, fuzz, python, lint, arm.
+# Installs the missing Debian or Ubuntu packages of the named groups:
+# build, test, package, deployment, fuzz, python, lint, arm.
 set -euo pipefail
 
 if ! command -v apt-get >/dev/null; then

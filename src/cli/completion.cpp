@@ -46,7 +46,11 @@ std::string completion_script(const CLI::App& program) {
     names += command->get_name() + " ";
     arms += completion_arms(*command);
   }
-  return fmt::format(R"script(if [[ -n ${{ZSH_VERSION-}} ]]; then autoload -Uz bashcompinit && bashcompinit; fi
+  return fmt::format(R"script(if [[ -n ${{ZSH_VERSION-}} ]]; then
+  autoload -Uz compinit bashcompinit
+  type compdef >/dev/null || compinit
+  bashcompinit
+fi
 _weir() {{
   local word=${{COMP_WORDS[COMP_CWORD]}} choices=
   case "${{COMP_WORDS[1]}} ${{COMP_WORDS[COMP_CWORD - 1]}}" in
