@@ -7,8 +7,15 @@
 namespace weir::vulkan {
 namespace {
 
-constexpr VkFlags kFullSubgroups = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
 constexpr VkPushConstantRange kPushRange{VK_SHADER_STAGE_COMPUTE_BIT, 0, kPushBytes};
+
+// A driver may otherwise fill each pipeline's subgroups differently, as Intel's do, and a sum across them would round
+// differently in prefill and in decode. The workgroups of these shaders are multiples of 64, and so of any subgroup.
+VkPipelineShaderStageCreateFlags stage_flags(const Gpu& gpu, Shader shader) {
+  const bool sums_lanes = shader == Shader::rows || shader == Shader::delta_inputs || shader == Shader::count_lanes;
+  if (sums_lanes && gpu.has_full_subgroups) return VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
+  return 0;
+}
 
 std::filesystem::path pipeline_path(const Gpu& gpu, const std::filesystem::path& folder) {
   if (folder.empty()) return {};
@@ -62,7 +69,7 @@ Owned<VkPipeline> Pipelines::compile(Shader shader, const Constants& constants) 
                                             constants.data()};
   const VkComputePipelineCreateInfo info{.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
                                          .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
-                                                   .flags = shader == Shader::count_lanes ? kFullSubgroups : 0,
+                                                   .flags = stage_flags(device_.gpu, shader),
                                                    .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                                                    .module = module.get(),
                                                    .pName = "main",

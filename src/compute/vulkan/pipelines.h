@@ -17,7 +17,7 @@ enum class Shader {
   route,
   delta_inputs,
   delta_recurrence,
-  count_lanes,  // with full subgroups
+  count_lanes,
   float_few,
   float_many,
   integer_few,

@@ -40,6 +40,21 @@ TEST(SelfTest, NamesTheKernelThatGoesWrong) {
               ThrowsMessage<Error>(HasSubstr("self-test of products with Q4_K weights")));
 }
 
+// lavapipe fills its subgroups unasked, so no result would show it.
+TEST(GpuCommands, NormsAskForFullSubgroups) {
+  if (!test_gpu().has_full_subgroups) GTEST_SKIP() << "the device cannot promise them";
+  static VkPipelineShaderStageCreateFlags flags = 0;
+  const Replaced<vkCreateComputePipelines> spy([](VkDevice device, VkPipelineCache cache, uint32_t count,
+                                                  const VkComputePipelineCreateInfo* infos,
+                                                  const VkAllocationCallbacks* callbacks, VkPipeline* pipelines) {
+    flags = infos->stage.flags;
+    return Replaced<vkCreateComputePipelines>::real(device, cache, count, infos, callbacks, pipelines);
+  });
+  const auto backend = make_vulkan_backend(test_gpu(), 1);
+  backend->wait(backend->norm(backend->write(Values(4, 1), 4), {}));
+  EXPECT_NE(flags & VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT, 0U);
+}
+
 TEST(GpuMemory, MatricesPastTheBufferLimitAreSplit) {
   Gpu small = test_gpu();
   small.largest_buffer = 16384;

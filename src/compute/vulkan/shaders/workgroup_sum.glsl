@@ -1,3 +1,5 @@
+// The order of this sum follows the subgroups, so stage_flags() in pipelines.cpp lists every shader that uses it.
+
 // Subgroups have at least 4 lanes, and workgroups at most 256.
 shared float subgroup_sums[64];
 
