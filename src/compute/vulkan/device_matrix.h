@@ -17,8 +17,8 @@ class DeviceMatrix final : public Matrix {
   // Adds its buffers to what a command reads.
   void add_reads(Accesses& accesses) const;
   Address first_slab() const { return on_device(*slabs_.front()).address(); }
-  // The addresses of all slabs, or 0 if there is only one.
-  Address slab_table() const { return table_ ? on_device(*table_).address() : 0; }
+  // The addresses of all slabs. A single slab needs none, and stands in for them: see common.glsl on early loads.
+  Address slab_table() const { return table_ ? on_device(*table_).address() : first_slab(); }
 
   const WeightType type;
   const int panels;  // of one matrix

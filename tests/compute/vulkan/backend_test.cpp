@@ -1,6 +1,7 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <thread>
@@ -68,6 +69,20 @@ TEST(GpuMemory, MatricesPastTheBufferLimitAreSplit) {
   };
   for (const int rows : {1, 5}) EXPECT_EQ(compute(*backend, rows), compute(*shared_gpu, rows));
   EXPECT_THAT([&] { backend->allocate(16385); }, ThrowsMessage<Error>(HasSubstr("buffers hold at most 16384")));
+}
+
+// A driver may load from the table of slabs ahead of the branch that passes it by.
+TEST(GpuMemory, AMatrixOfOneSlabHasAReadableTable) {
+  static uint64_t addresses[2];  // with which a product's arguments start: the first slab, and the table
+  const Replaced<vkCmdPushConstants> spy([](VkCommandBuffer commands, VkPipelineLayout layout,
+                                            VkShaderStageFlags stages, uint32_t offset, uint32_t size,
+                                            const void* values) {
+    if (size >= sizeof addresses) std::memcpy(addresses, values, sizeof addresses);
+    Replaced<vkCmdPushConstants>::real(commands, layout, stages, offset, size, values);
+  });
+  const auto matrix = shared_gpu->load_matrix(random_weights(WeightType::f32, 8, 8, 1), {WeightType::f32});
+  shared_gpu->wait(shared_gpu->multiply(shared_gpu->write(Values(8), 8), *matrix));
+  EXPECT_NE(addresses[1], 0U);
 }
 
 TEST(GpuMemory, RunsOutWithAnErrorAndIsReusedWhole) {
