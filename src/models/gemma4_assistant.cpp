@@ -65,7 +65,7 @@ class Gemma4Assistant final : public DraftHead {
  private:
   void bind_centroids(Binder& binder) {
     const int count = binder.rows_of(kCentroids);
-    if (binder.vocabulary() % count != 0)
+    if (count == 0 || binder.vocabulary() % count != 0)
       binder.refuse(kCentroids, fmt::format("has {} rows, which do not divide {} tokens", count, binder.vocabulary()));
     centroids_ = binder.precise_matrix(kCentroids, count, binder.width());
     centroids_used_ = binder.settings().integer("centroid_top_k", {1, count});

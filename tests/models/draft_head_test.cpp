@@ -124,9 +124,11 @@ TEST(HeadLoading, BadCentroidsAreRefused) {
     head.tensors[kTokenOrdering] = WeightData::from_floats(ids, 1, 128);
     expect_misfit("gemma_centroids", head, "must list every token once");
   }
-  Checkpoint head = *golden("gemma_centroids").head;
-  head.tensors[kCentroids] = head.tensor(kCentroids).slice_rows(0, 15);
-  expect_misfit("gemma_centroids", head, "has 15 rows, which do not divide 128 tokens");
+  for (const int rows : {0, 15}) {
+    Checkpoint head = *golden("gemma_centroids").head;
+    head.tensors[kCentroids] = head.tensor(kCentroids).slice_rows(0, rows);
+    expect_misfit("gemma_centroids", head, fmt::format("has {} rows, which do not divide 128 tokens", rows));
+  }
 }
 
 TEST(HeadLoading, WeightsQuantisesAHeadUnlessItIsAlready) {
