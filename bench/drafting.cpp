@@ -178,7 +178,6 @@ class Lane {
       resumed_.release();
       paused_.acquire();
     });
-    if (outcome && outcome->error) std::rethrow_exception(outcome->error);
   }
 
   std::vector<Token> tokens;
@@ -205,6 +204,9 @@ std::vector<Token> race(Backend& backend, const Model& plain_model, const Model&
     plain.take_turn();
     drafting.take_turn();
   }
+  // Only now: a scheduler cannot stop while its lane is paused.
+  for (const Lane* lane : {&plain, &drafting})
+    if (lane->outcome->error) std::rethrow_exception(lane->outcome->error);
   if (plain.tokens != drafting.tokens) throw Error("the replies differ");
   fmt::print(
       "{} tokens in {:.2f} s without drafts and {:.2f} s with: {:.3f} times the time, {:.2f} times the speed; {} of {} "
