@@ -1,5 +1,5 @@
 weir_layer(compute
-  SOURCES cache_types.cpp checks.cpp mapped_table.cpp random_data.cpp self_test.cpp tensor.cpp weights.cpp
+  SOURCES backend.cpp cache_types.cpp checks.cpp mapped_table.cpp random_data.cpp self_test.cpp tensor.cpp weights.cpp
           cpu/attention.cpp cpu/cpu_backend.cpp cpu/delta_net.cpp cpu/experts.cpp
           cpu/kernels.cpp cpu/limits.cpp cpu/memory.cpp cpu/panel_matrix.cpp cpu/products.cpp cpu/workspace.cpp
   PUBLIC weir_base)

@@ -156,9 +156,9 @@ class Backend {
   // -> [rows.size(), x.columns]
   virtual Tensor select_rows(const Tensor& x, std::span<const int> rows) = 0;
   // A copy of the parts, one below the other. There is at least one.
-  virtual Tensor join_rows(std::span<const Tensor> parts) = 0;
+  Tensor join_rows(std::span<const Tensor> parts);
   // -> [rows, left.columns + right.columns]
-  virtual Tensor join_columns(const Tensor& left, const Tensor& right) = 0;
+  Tensor join_columns(const Tensor& left, const Tensor& right);
 
   // -> the shape of x
   virtual Tensor norm(const Tensor& x, const Norm& norm) = 0;
@@ -207,6 +207,12 @@ class Backend {
   // Gated DeltaNet, from the convolution to the gated norm. -> [rows, value_heads * value_size]
   virtual Tensor delta_net(const DeltaNetInputs& inputs, const DeltaNetWeights& weights,
                            const RecurrentView& state) = 0;
+
+ private:
+  // -> [rows, columns], with unspecified values
+  virtual Tensor new_tensor(int rows, int columns) = 0;
+  // to = from, which has the same shape
+  virtual void assign(const Tensor& to, const Tensor& from) = 0;
 };
 
 }  // namespace weir

@@ -90,16 +90,6 @@ void check_select_rows(const Tensor& x, std::span<const int> rows) {
     if (row < 0 || row >= x.rows) throw Error("select_rows: there is no row {} among {}", row, x.rows);
 }
 
-int check_join_rows(std::span<const Tensor> parts) {
-  if (parts.empty()) throw Error("join_rows: there are no parts");
-  int rows = 0;
-  for (const Tensor& part : parts) {
-    require_shape("join_rows", part, part.rows, parts.front().columns);
-    rows += part.rows;
-  }
-  return rows;
-}
-
 int check_multiply_ranges(const Tensor& x, const Matrix& matrix, std::span<const RowRange> ranges) {
   require_shape("multiply_ranges", x, x.rows, matrix.columns);
   int rows = 0;

@@ -17,8 +17,6 @@ void check_load_matrix(const WeightData& data, WeightType type);
 void check_write(std::span<const float> values, int columns);
 void check_read(const Tensor& x, std::span<float> values);
 void check_select_rows(const Tensor& x, std::span<const int> rows);
-// Returns the rows of all parts.
-int check_join_rows(std::span<const Tensor> parts);
 
 // Returns the rows of all ranges.
 int check_multiply_ranges(const Tensor& x, const Matrix& matrix, std::span<const RowRange> ranges);

@@ -128,25 +128,6 @@ class VulkanBackend final : public GpuBackend {
     return selected;
   }
 
-  Tensor join_rows(std::span<const Tensor> parts) override {
-    const int rows = check_join_rows(parts);
-    Tensor joined = workspace_.tensor(rows, parts.front().columns);
-    int first = 0;
-    for (const Tensor& part : parts) {
-      assign(joined.slice_rows(first, part.rows), part);
-      first += part.rows;
-    }
-    return joined;
-  }
-
-  Tensor join_columns(const Tensor& left, const Tensor& right) override {
-    require_shape("join_columns", right, left.rows, right.columns);
-    Tensor joined = workspace_.tensor(left.rows, left.columns + right.columns);
-    assign(joined.slice_columns(0, left.columns), left);
-    assign(joined.slice_columns(left.columns, right.columns), right);
-    return joined;
-  }
-
   Tensor norm(const Tensor& x, const Norm& norm) override {
     require_norm("norm", norm, x.columns);
     Tensor normed = workspace_.tensor(x.rows, x.columns);
@@ -260,7 +241,10 @@ class VulkanBackend final : public GpuBackend {
   }
 
  private:
-  void assign(const Tensor& to, const Tensor& from) { workspace_.add_step({RowOperation::copy, 0, to, from}); }
+  Tensor new_tensor(int rows, int columns) override { return workspace_.tensor(rows, columns); }
+
+  void assign(const Tensor& to, const Tensor& from) override { workspace_.add_step({RowOperation::copy, 0, to, from}); }
+
   Tensor to_host(const Tensor& x) { return move_values(x, *this, *host_); }
   Tensor from_host(const Tensor& x) { return move_values(x, *host_, *this); }
 
