@@ -1,5 +1,5 @@
 // A model's configuration, checked as it is read. Keys are given without their architecture, as in "block_count".
-// The limits lie far above any real model, and low enough that the product of two sizes fits in an int.
+// The limits lie far above any real model, and low enough that a count times a width fits in an int.
 #pragma once
 
 #include <string>
