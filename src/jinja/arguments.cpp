@@ -15,10 +15,11 @@ Value Arguments::take(std::string_view name) {
 }
 
 std::optional<Value> Arguments::find_named(std::string_view name) {
-  spend(named_.entries.size());
   for (auto entry = named_.entries.begin(); entry != named_.entries.end(); ++entry) {
+    spend_on_bytes(name.size());
     if (entry->first.as_view() != name) continue;
     Value value = std::move(entry->second);
+    spend(named_.entries.size());
     named_.entries.erase(entry);
     return value;
   }

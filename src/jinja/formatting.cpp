@@ -65,6 +65,7 @@ void append_brace_field(const Value& value, std::string_view style, Text& output
 
 Text format_with_percent(const Text& pattern, const Value& operand) {
   const std::string_view view = pattern.view();
+  spend(view.size());
   const Values values = operand.is(Flavour::tuple) ? operand.as_list().items : Values{operand};
   Text result;
   size_t used = 0;
@@ -92,6 +93,7 @@ Text format_with_percent(const Text& pattern, const Value& operand) {
 
 Text format_with_braces(const Text& pattern, const Values& positional, const Dict& named) {
   const std::string_view view = pattern.view();
+  spend(view.size());
   Text result;
   size_t used = 0;
   size_t copied = 0;

@@ -69,7 +69,7 @@ Value global_strftime_now(Arguments& arguments) {
   std::tm local{};
   localtime_r(&now, &local);
   std::array<char, 1024> buffer{};
-  spend(buffer.size());
+  spend(buffer.size() + format.as_text().size());
   const size_t size = std::strftime(buffer.data(), buffer.size(), std::string(format.as_view()).c_str(), &local);
   if (size == 0 && format.truthy())
     throw TemplateError("a date is longer than the limit of {} bytes", buffer.size() - 1);

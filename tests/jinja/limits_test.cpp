@@ -31,6 +31,18 @@ TEST(Limits, WorkIsBounded) {
   for (const std::string& source : sources) EXPECT_THAT(error_of(source, kSmall), HasSubstr("200000 steps")) << source;
 }
 
+TEST(Limits, LongPatternsAndNamesCostSteps) {
+  const std::string zeros(50'000, '0');
+  const std::string sources[] = {
+      grow("1", "'{" + zeros + "}'.format(1)", 999),
+      grow("1", "strftime_now('%Y\\0" + zeros + "')", 20),
+      "{% macro f(a" + zeros + ") %}{% endmacro %}" + grow("1", "f(a" + zeros + "=1)", 999),
+  };
+  for (const std::string& source : sources) {
+    EXPECT_THAT(error_of(source, kSmall), HasSubstr("200000 steps")) << source.substr(0, 80);
+  }
+}
+
 TEST(Limits, TextIsBounded) {
   const std::string sources[] = {
       grow("'ab'", "ns.x + ns.x", 80),
