@@ -1,10 +1,26 @@
 #include "jinja/budget.h"
 
+#include <algorithm>
+#include <ctime>
+
 #include "jinja/error.h"
 
 namespace weir::jinja {
+namespace {
 
-Budget::Budget(const Limits& limits) : limits_(limits) { current_ = this; }
+constexpr int64_t kStepsBetweenChecks = 1 << 16;  // reading the clock is a system call
+
+double thread_seconds() {
+  timespec used{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+  return static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) / 1e9;
+}
+
+}  // namespace
+
+Budget::Budget(const Limits& limits) : limits_(limits), deadline_(thread_seconds() + limits.seconds) {
+  current_ = this;
+}
 
 Budget::~Budget() { current_ = nullptr; }
 
@@ -20,8 +36,12 @@ void Budget::check_text(size_t bytes) const {
   if (bytes > limits_.text_bytes) throw TemplateError("a text grows past the limit of {} bytes", limits_.text_bytes);
 }
 
-void Budget::run_out_of_steps() const {
-  throw TemplateError("rendering takes more than the limit of {} steps", limits_.steps);
+void Budget::check_work() {
+  if (steps_ > limits_.steps) throw TemplateError("rendering takes more than the limit of {} steps", limits_.steps);
+  if (thread_seconds() >= deadline_) {
+    throw TemplateError("rendering takes more than the limit of {} seconds", limits_.seconds);
+  }
+  next_check_ = std::min(steps_ + kStepsBetweenChecks, limits_.steps);
 }
 
 }  // namespace weir::jinja

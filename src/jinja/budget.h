@@ -24,19 +24,21 @@ class Budget {
 
   void spend(size_t steps) {
     steps_ += static_cast<int64_t>(steps);
-    if (steps_ > limits_.steps) run_out_of_steps();
+    if (steps_ > next_check_) check_work();
   }
   void allocate(size_t bytes);
   void release(size_t bytes) { bytes_ -= static_cast<int64_t>(bytes); }
   void check_text(size_t bytes) const;
 
  private:
-  [[noreturn]] void run_out_of_steps() const;
+  void check_work();
 
   static inline thread_local Budget* current_ = nullptr;
 
   Limits limits_;
+  double deadline_;  // in seconds of the thread's processor time
   int64_t steps_ = 0;
+  int64_t next_check_ = 0;  // in steps
   int64_t bytes_ = 0;
 };
 

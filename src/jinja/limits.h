@@ -19,6 +19,8 @@ struct Limits {
   int64_t steps = 500'000'000;
   size_t text_bytes = size_t{64} << 20;  // the output, and any one string
   int64_t memory_bytes = int64_t{512} << 20;
+  // Of the thread's processor time. Some steps, such as 1e308 % 1e-308, take hundreds of times longer than most.
+  int seconds = 60;
 };
 
 }  // namespace weir::jinja

@@ -43,6 +43,10 @@ TEST(Limits, LongPatternsAndNamesCostSteps) {
   }
 }
 
+TEST(Limits, ProcessorTimeIsBounded) {
+  EXPECT_THAT(error_of(grow("1", "1e308 % 1e-308", 9), {.seconds = 0}), HasSubstr("limit of 0 seconds"));
+}
+
 TEST(Limits, TextIsBounded) {
   const std::string sources[] = {
       grow("'ab'", "ns.x + ns.x", 80),
