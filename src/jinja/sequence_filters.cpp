@@ -20,7 +20,8 @@ Value follow_path(Value item, const Value& path, const Value& fallback = Value::
     if (part.is(Kind::string) && part.truthy()) {
       size_t index = 0;
       const std::string_view view = part.as_view();
-      if (std::from_chars(view.begin(), view.end(), index).ptr == view.end()) key = Value::integer(index);
+      const auto [end, error] = std::from_chars(view.begin(), view.end(), index);
+      if (error == std::errc() && end == view.end()) key = Value::integer(index);
     }
     item = get_item(item, key);
     if (item.is(Kind::undefined) && !fallback.is(Kind::none)) item = fallback;

@@ -85,6 +85,10 @@ TEST(Limits, DepthIsBounded) {
   EXPECT_THAT(error_of("", {}, deep), HasSubstr("limit of 256"));
 }
 
+TEST(Limits, AnIndexTooWideToReadFindsNothing) {
+  EXPECT_EQ(render("{{ [[1]] | map(attribute='99999999999999999999', default=2) | first }}").text, "2");
+}
+
 TEST(Limits, NamespacesMayFormChainsAndCycles) {
   EXPECT_EQ(render(grow("1", "namespace(next=ns.x, root=ns)", 30'000) + "{{ ns.x.next.root == ns }}").text, "True");
 }
