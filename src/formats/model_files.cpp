@@ -6,6 +6,7 @@
 #include <array>
 #include <boost/algorithm/string/case_conv.hpp>
 #include <charconv>
+#include <optional>
 
 #include "base/error.h"
 
@@ -19,6 +20,26 @@ std::string lower_case(std::string_view text) {
 }
 
 std::string shard_ending(int number, int count) { return fmt::format("-{:05}-of-{:05}.gguf", number, count); }
+
+struct ShardSet {
+  std::string stem;
+  int count = 0;
+};
+
+std::optional<ShardSet> shard_set_of(const std::string& name) {
+  const size_t ending_size = shard_ending(1, 1).size();
+  if (name.size() < ending_size) return std::nullopt;
+  const std::string stem = name.substr(0, name.size() - ending_size);
+  const auto digits_at = [&](size_t offset) {
+    int value = 0;
+    std::from_chars(&name[stem.size() + offset], &name[stem.size() + offset + 5], value);
+    return value;
+  };
+  const int number = digits_at(1);
+  const int count = digits_at(10);
+  if (number < 1 || number > count || name != stem + shard_ending(number, count)) return std::nullopt;
+  return ShardSet{stem, count};
+}
 
 bool is_companion(const std::string& name) {
   const std::string path = "/" + lower_case(name);
@@ -77,27 +98,21 @@ bool holds_snapshot(const FileNames& files) {
 }
 
 std::vector<std::string> shard_names(const std::string& name) {
-  const size_t ending_size = shard_ending(1, 1).size();
-  if (name.size() < ending_size) return {name};
-  const std::string stem = name.substr(0, name.size() - ending_size);
-  const auto digits_at = [&](size_t offset) {
-    int value = 0;
-    std::from_chars(&name[stem.size() + offset], &name[stem.size() + offset + 5], value);
-    return value;
-  };
-  const int number = digits_at(1);
-  const int count = digits_at(10);
-  if (number < 1 || number > count || name != stem + shard_ending(number, count)) return {name};
-
+  const std::optional<ShardSet> shards = shard_set_of(name);
+  if (!shards) return {name};
   std::vector<std::string> names;
-  for (int shard = 1; shard <= count; ++shard) names.push_back(stem + shard_ending(shard, count));
+  names.reserve(shards->count);
+  for (int shard = 1; shard <= shards->count; ++shard)
+    names.push_back(shards->stem + shard_ending(shard, shards->count));
   return names;
 }
 
 std::vector<std::string> gguf_models(const FileNames& files) {
   FileNames models;
   for (const std::string& name : files) {
-    if (lower_case(name).ends_with(".gguf") && !is_companion(name)) models.insert(shard_names(name).front());
+    if (!lower_case(name).ends_with(".gguf") || is_companion(name)) continue;
+    const std::optional<ShardSet> shards = shard_set_of(name);
+    models.insert(shards ? shards->stem + shard_ending(1, shards->count) : name);
   }
   return {models.begin(), models.end()};
 }

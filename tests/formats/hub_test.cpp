@@ -178,6 +178,13 @@ TEST_F(Hub, NoListedNameOrHashLeavesTheCache) {
   EXPECT_THAT(error_of(), HasSubstr("no valid commit"));
 }
 
+TEST_F(Hub, RefusesOverlongNamesAndImpossibleSizes) {
+  hub->files = {{std::string(2000, 'm') + ".gguf", content}};
+  EXPECT_THAT(error_of(), HasSubstr("a name of 2005 bytes"));
+  hub->edit_listing = [](std::string& body) { body = R"([{"type":"file","path":"m.gguf","size":-1}])"; };
+  EXPECT_THAT(error_of(), HasSubstr("no valid size for m.gguf"));
+}
+
 TEST_F(Hub, SaysWhenTheHubDoesNotServeAModel) {
   EXPECT_THROW(locate("org/other"), NotServedError);
   hub->edit_listing = [](std::string& body) {

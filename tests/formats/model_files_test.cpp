@@ -48,6 +48,12 @@ TEST(ModelFiles, OnlyWellFormedShardNamesExpand) {
     EXPECT_THAT(shard_names(name), testing::ElementsAre(name));
 }
 
+// Naming every shard for each of them would take minutes.
+TEST(ModelFiles, ManyShardsAreOneModel) {
+  const std::vector<std::string> names = shard_names("m-00001-of-99999.gguf");
+  EXPECT_THAT(gguf_models(FileNames(names.begin(), names.end())), testing::ElementsAre(names.front()));
+}
+
 TEST(ModelFiles, NamesCannotLeaveTheirFolder) {
   for (const char* name : {"a", "a/b..c", "..a/水 1"}) EXPECT_TRUE(stays_inside(name)) << name;
   for (const char* name : {"", "/a", "..", "../a", "a/../../b", "a/", ".", "a\nb"})

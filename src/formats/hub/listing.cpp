@@ -9,6 +9,7 @@ namespace {
 
 constexpr size_t kLongestPage = 16 << 20;
 constexpr int kMostPages = 200;
+constexpr size_t kLongestListedName = 1024;
 
 NotServedError garbled(const std::string& repository, std::string_view what) {
   return NotServedError("{}: the hub's listing {}", repository, what);
@@ -43,9 +44,12 @@ ListingPage fetch_page(const std::string& repository, const std::string& path, c
 void add_listed_file(const nlohmann::json& entry, const std::string& repository, Listing& listing) {
   if (entry.at("type") != "file") return;
   const auto name = entry.at("path").get<std::string>();
+  if (name.size() > kLongestListedName)
+    throw garbled(repository, fmt::format("has a name of {} bytes; the limit is {}", name.size(), kLongestListedName));
   if (!stays_inside(name)) throw garbled(repository, fmt::format("names {:?}, outside the repository", name));
   const bool large = entry.contains("lfs") && !entry.at("lfs").is_null();
   const nlohmann::json& facts = large ? entry.at("lfs") : entry;
+  if (!facts.at("size").is_number_unsigned()) throw garbled(repository, "has no valid size for " + name);
   RemoteFile file{.size = facts.at("size").get<uint64_t>(), .hash = facts.at("oid").get<std::string>()};
   if (file.hash.starts_with('*')) {
     file.hash.clear();
