@@ -11,16 +11,19 @@
 namespace weir {
 namespace {
 
-constexpr size_t kLongestDocument = 100'000'000;  // the limit of safetensors' headers
 constexpr int kDeepestDocument = 64;
 
 bool fits_int64(const nlohmann::json& value) {
   return value.is_number_unsigned() ? std::in_range<int64_t>(value.get<uint64_t>()) : value.is_number_integer();
 }
 
-void flatten(const nlohmann::json& value, const std::string& key, int depth, Metadata& settings) {
+// Every member repeats the keys above it, so their sum, `key_bytes`, can be far more than the file's size.
+void flatten(const nlohmann::json& value, const std::string& key, int depth, size_t& key_bytes, Metadata& settings) {
   if (depth > kDeepestDocument) throw LoadError("{}: nested over {} levels deep", settings.source(), kDeepestDocument);
   check_name(key, settings.source());
+  key_bytes += key.size();
+  if (key_bytes > kLongestDocument)
+    throw LoadError("{}: its keys, spelt in full, exceed the limit of {} bytes", settings.source(), kLongestDocument);
   const auto is_array_of = [&](auto is_element) {
     return value.is_array() && std::all_of(value.begin(), value.end(), is_element);
   };
@@ -42,7 +45,8 @@ void flatten(const nlohmann::json& value, const std::string& key, int depth, Met
     settings.set(key, std::move(strings));
   } else if (!value.is_null()) {
     settings.set(key, static_cast<int64_t>(value.size()));
-    for (const auto& member : value.items()) flatten(member.value(), key + "." + member.key(), depth + 1, settings);
+    for (const auto& member : value.items())
+      flatten(member.value(), key + "." + member.key(), depth + 1, key_bytes, settings);
   }
 }
 
@@ -64,7 +68,8 @@ Metadata read_settings(const std::filesystem::path& path) {
   const nlohmann::json document = parse_document(MappedFile(path).text(), path);
   if (!document.is_object()) throw LoadError("{}: not a JSON object", path.string());
   Metadata settings(path);
-  for (const auto& member : document.items()) flatten(member.value(), member.key(), 1, settings);
+  size_t key_bytes = 0;
+  for (const auto& member : document.items()) flatten(member.value(), member.key(), 1, key_bytes, settings);
   return settings;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <filesystem>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
@@ -8,6 +9,8 @@
 #include "formats/metadata.h"
 
 namespace weir {
+
+inline constexpr size_t kLongestDocument = 100'000'000;  // the limit of safetensors' headers
 
 // Throws a LoadError that starts with `source` if `text` is not JSON, or is too long.
 nlohmann::json parse_document(std::string_view text, const std::string& source);

@@ -1,7 +1,7 @@
 #include "formats/snapshot.h"
 
-#include <algorithm>
 #include <optional>
+#include <set>
 #include <utility>
 
 #include "base/error.h"
@@ -47,9 +47,10 @@ Metadata read_optional_settings(const std::filesystem::path& path) {
 
 void add_special_tokens(const Metadata& config, const Metadata& generation, Metadata& metadata) {
   Metadata::Integers stops;
+  std::set<int> seen;
   const auto add = [&](const Metadata& file, const std::string& prefix) {
     for (const int id : file.list<int>(prefix + "eos_token_id")) {
-      if (std::find(stops.begin(), stops.end(), id) == stops.end()) stops.push_back(id);
+      if (seen.insert(id).second) stops.push_back(id);
     }
     if (const auto id = file.find<int64_t>(prefix + "bos_token_id")) metadata.set("tokenizer.ggml.bos_token_id", *id);
   };
@@ -88,6 +89,8 @@ std::optional<std::string> find_chat_template(const std::filesystem::path& folde
   if (const auto path = folder / "chat_template.jinja"; is_present(path)) {
     constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
     const MappedFile file(path);
+    if (file.text().size() > kLongestDocument)
+      throw LoadError("{}: {} bytes exceed the limit of {}", path.string(), file.text().size(), kLongestDocument);
     return std::string(file.text().substr(file.text().starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0));
   }
   if (auto text = template_in(read_optional_settings(folder / "tokenizer_config.json"))) return text;

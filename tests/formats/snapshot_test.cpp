@@ -212,6 +212,16 @@ TEST_F(Snapshot, FindsTheChatTemplateInEachOfItsPlaces) {
   EXPECT_EQ(found(), "{{ 1 }}");
 }
 
+TEST_F(Snapshot, TheFilesBesideTheWeightsCannotExhaustMemory) {
+  write(kTiedQwen);
+  std::filesystem::resize_file(folder.write("chat_template.jinja", ""), 100'000'001);
+  expect_refusal("chat_template.jinja: 100000001 bytes exceed the limit");
+  std::string members = "null";
+  for (int index = 0; index < 100'000; ++index) members += ",null";
+  write(fmt::format(R"({{"{}": [{}]}})", std::string(1000, 'k'), members));
+  expect_refusal("config.json: its keys, spelt in full, exceed the limit");
+}
+
 TEST_F(Snapshot, EveryCutIsRefusedAndDamageLoadsOrGivesOneLine) {
   write(kTiedQwen, {{"model.norm.weight", {{2}, {1, 2}}}, {"model.layers.0.mlp.experts.0.up_proj.weight", {}}});
   std::mt19937 random(1);
