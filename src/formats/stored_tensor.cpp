@@ -58,7 +58,6 @@ std::shared_ptr<const MappedFile> map_weights(const std::string& path) {
 void check_name(std::string_view name, const std::string& path) {
   if (name.size() > kLongestName)
     throw LoadError("{}: a name of {} bytes exceeds the limit of {}", path, name.size(), kLongestName);
-  // fmt 9 aborts when it escapes invalid UTF-8.
   if (std::any_of(name.begin(), name.end(), [](unsigned char byte) { return byte < ' ' || byte == 0x7F; }))
     throw LoadError("{}: the name {} holds control characters", path, quote(name));
 }

@@ -55,7 +55,7 @@ TEST_F(HubEnvironment, ReadsSwitchesAndTheEndpoint) {
   for (const char* value : {"0", "", "2"}) EXPECT_FALSE(with("HF_HUB_OFFLINE", value).offline) << value;
   EXPECT_EQ(with("HF_ENDPOINT", "http://127.0.0.1/mirror/").endpoint, "http://127.0.0.1/mirror");
   EXPECT_EQ(with("HF_HUB_DOWNLOAD_TIMEOUT", "90").stall_seconds, 90);
-  EXPECT_THROW(with("HF_HUB_DOWNLOAD_TIMEOUT", "soon"), LoadError);
+  EXPECT_THAT(load_error([] { with("HF_HUB_DOWNLOAD_TIMEOUT", "soon"); }), testing::HasSubstr("is \"soon\""));
 }
 
 }  // namespace

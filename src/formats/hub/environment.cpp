@@ -9,6 +9,7 @@
 #include <fstream>
 #include <initializer_list>
 
+#include "base/utf8.h"
 #include "formats/hub.h"
 
 namespace weir {
@@ -75,7 +76,7 @@ HubOptions HubOptions::from_environment() {
     const char* end = seconds.data() + seconds.size();
     const auto parsed = std::from_chars(seconds.data(), end, options.stall_seconds);
     if (parsed.ec != std::errc() || parsed.ptr != end || options.stall_seconds < 0)
-      throw LoadError("HF_HUB_DOWNLOAD_TIMEOUT is not a whole number of seconds");
+      throw LoadError("HF_HUB_DOWNLOAD_TIMEOUT is {}, not a whole number of seconds", quote(seconds));
   }
   return options;
 }
