@@ -11,8 +11,8 @@ namespace weir {
 inline constexpr const char* kTokenizerFile = "tokenizer.json";
 
 // What a snapshot may hold beside config.json and the weights.
-inline constexpr std::array kSnapshotExtras{"generation_config.json",  kTokenizerFile,        "tokenizer_config.json",
-                                            "special_tokens_map.json", "chat_template.jinja", "chat_template.json"};
+inline constexpr std::array kSnapshotExtras{"generation_config.json", kTokenizerFile, "tokenizer_config.json",
+                                            "chat_template.jinja", "chat_template.json"};
 
 // Throws the LoadError that read_snapshot() would throw for this folder's config.json. Needs no other file.
 void check_snapshot_config(const std::filesystem::path& folder);

@@ -32,6 +32,7 @@ class Hub : public testing::Test {
                   {"model.safetensors.index.json", R"({"weight_map": {"x": "a.safetensors", "y": ")" + shard + "\"}}"},
                   {"a.safetensors", safetensors_bytes({{"model.norm.weight", {}}})},
                   {"b.safetensors", safetensors_bytes({{"model.embed_tokens.weight", {}}})},
+                  {"special_tokens_map.json", "{ }"},
                   {"onnx/model.onnx", "unwanted"}};
   }
 
