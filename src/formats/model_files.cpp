@@ -80,6 +80,11 @@ bool stays_inside(std::string_view name) {
          std::none_of(name.begin(), name.end(), [](unsigned char byte) { return byte < ' '; });
 }
 
+bool is_present(const std::filesystem::path& path) {
+  std::error_code absent;
+  return std::filesystem::exists(std::filesystem::symlink_status(path, absent));
+}
+
 FileNames list_files(const std::filesystem::path& folder, int depth) {
   FileNames files;
   std::error_code failure;

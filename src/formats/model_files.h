@@ -18,6 +18,9 @@ inline constexpr const char* kWeightsIndexFile = "model.safetensors.index.json";
 // Whether `name`, appended to a folder, stays inside it.
 bool stays_inside(std::string_view name);
 
+// For an optional file. A broken link counts, so that reading it fails.
+bool is_present(const std::filesystem::path& path);
+
 // The files in `folder`, and those up to `depth` folders down. Broken links are left out.
 FileNames list_files(const std::filesystem::path& folder, int depth);
 

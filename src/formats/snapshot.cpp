@@ -35,12 +35,6 @@ Translation translate(const Metadata& file, CheckpointPart part) {
                   file.source(), model_type);
 }
 
-// A broken link counts, so that reading it fails.
-bool is_present(const std::filesystem::path& path) {
-  std::error_code absent;
-  return std::filesystem::exists(std::filesystem::symlink_status(path, absent));
-}
-
 Metadata read_optional_settings(const std::filesystem::path& path) {
   return is_present(path) ? read_settings(path) : Metadata(path);
 }

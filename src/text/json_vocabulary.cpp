@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "formats/model_files.h"
 #include "text/tokenizer_file.h"
 #include "text/vocabulary.h"
 
@@ -156,7 +157,7 @@ Vocabulary read_json_vocabulary(const std::filesystem::path& folder) {
   const std::string source = (folder / "tokenizer.json").string();
   const std::string config_source = (folder / "tokenizer_config.json").string();
   TokenizerFile file(source);
-  const json config = std::filesystem::exists(config_source) ? TokenizerFile(config_source).root : json::object();
+  const json config = is_present(config_source) ? TokenizerFile(config_source).root : json::object();
 
   Vocabulary vocabulary{.source = source, .family = json_family(source, file.root)};
   vocabulary.bos_text = configured_spelling(config, "bos_token");

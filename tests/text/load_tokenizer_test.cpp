@@ -83,6 +83,12 @@ TEST_F(TokenizerFolder, ConfigurationAddsTokens) {
   EXPECT_EQ(tokenizer.kind(899), TokenKind::unused);
 }
 
+TEST_F(TokenizerFolder, ABrokenLinkIsNotAnAbsentConfiguration) {
+  create_symlink("absent", folder / "tokenizer_config.json");
+  EXPECT_THAT([&] { load(golden_json("qwen", "tokenizer.json").dump()); },
+              ThrowsMessage<LoadError>(HasSubstr("tokenizer_config.json: No such file")));
+}
+
 TEST(LoadTokenizer, GivesTemplatesTheirTexts) {
   EXPECT_EQ(load_tokenizer(golden_gguf("gemma")).bos_text(), "<bos>");
   EXPECT_EQ(load_tokenizer(golden_folder("qwen")).bos_text(), "");
