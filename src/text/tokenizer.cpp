@@ -18,12 +18,24 @@ namespace {
 // Symbols are counted in an int, and normalisation can triple a text.
 constexpr size_t kLongestText = size_t{1} << 29;
 
+// The search for added tokens may look this far ahead from every byte of a text.
+constexpr size_t kLongestAddedToken = 1024;
+
 constexpr std::string_view kGemmaBos = "<bos>";
 
 // A checkpoint often lists only one of these.
 std::vector<std::string_view> family_stop_spellings(TokenizerFamily family) {
   if (family == TokenizerFamily::gemma) return {"<eos>", "<turn|>", "<|tool_response>"};
   return {"<|im_end|>", "<|endoftext|>"};
+}
+
+void check_added_token(const std::string& source, size_t token, std::string_view spelling) {
+  if (spelling.size() > kLongestAddedToken) {
+    throw LoadError("{}: added token {} has {} bytes; the limit is {}", source, token, spelling.size(),
+                    kLongestAddedToken);
+  }
+  // A match must not end inside a character.
+  if (!is_valid_utf8(spelling)) throw LoadError("{}: added token {} is not UTF-8", source, token);
 }
 
 }  // namespace
@@ -55,10 +67,7 @@ Tokenizer::Parts::Parts(Vocabulary vocabulary)
       eos_text(std::move(vocabulary.eos_text)) {
   if (kinds.empty()) throw LoadError("{}: the tokenizer has no tokens", vocabulary.source);
   for (size_t token = 0; token < kinds.size(); ++token) {
-    // A match must not end inside a character.
-    if (is_added(kinds[token]) && !is_valid_utf8(vocabulary.spellings[token])) {
-      throw LoadError("{}: added token {} is not UTF-8", vocabulary.source, token);
-    }
+    if (is_added(kinds[token])) check_added_token(vocabulary.source, token, vocabulary.spellings[token]);
     index_token(static_cast<Token>(token), vocabulary.spellings[token]);
   }
 
