@@ -80,6 +80,7 @@ Tokenizer::Parts::Parts(Vocabulary vocabulary)
   }
 
   stop_tokens = std::move(vocabulary.stop_tokens);
+  std::erase_if(stop_tokens, [](Token token) { return token < 0; });  // configurations write -1 for none
   std::vector<std::string_view> stop_spellings = family_stop_spellings(family);
   stop_spellings.emplace_back(eos_text);
   for (const std::string_view spelling : stop_spellings) {

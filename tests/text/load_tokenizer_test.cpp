@@ -104,7 +104,7 @@ TEST(LoadTokenizer, StopsOnTheFamilysTokensAndTheCheckpoints) {
 
   Checkpoint snapshot;
   snapshot.tokenizer_file = golden_folder("qwen") / "tokenizer.json";
-  snapshot.metadata.set(kStopTokens, Metadata::Integers{1});
+  snapshot.metadata.set(kStopTokens, Metadata::Integers{1, -1});
   EXPECT_THAT(stop_spellings(load_tokenizer(snapshot)),
               testing::ElementsAre("<|endoftext|>", "<|im_start|>", "<|im_end|>"));
 }
