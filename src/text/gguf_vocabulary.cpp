@@ -18,10 +18,6 @@ TokenizerFamily gguf_family(const Metadata& metadata) {
   const auto model = metadata.find<std::string>("tokenizer.ggml.model");
   if (!model) throw LoadError("{}: has no tokenizer; name a folder that has one with --tokenizer", metadata.source());
   if (*model == "gemma4") return TokenizerFamily::gemma;
-  // Ollama's files give Gemma's BPE the name of SentencePiece.
-  if (*model == "llama" && metadata.get<std::string>("general.architecture", "") == "gemma4") {
-    return TokenizerFamily::gemma;
-  }
   if (*model != "gpt2") throw LoadError("{}: tokenizer model {} is not supported", metadata.source(), quote(*model));
 
   if (metadata.get<bool>("tokenizer.ggml.add_space_prefix", false)) {

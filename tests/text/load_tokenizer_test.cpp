@@ -113,12 +113,10 @@ TEST(LoadTokenizer, FolderOverridesTheCheckpoint) {
   EXPECT_EQ(load_tokenizer(golden_gguf("qwen"), golden_folder("smollm")).family(), TokenizerFamily::smollm);
 }
 
-TEST(LoadTokenizer, GemmaMayBeCalledLlamaAndMistypeItsMarkers) {
+TEST(LoadTokenizer, GemmaMayMistypeItsMarkers) {
   Checkpoint checkpoint = golden_gguf("gemma");
   const size_t size = checkpoint.metadata.strings("tokenizer.ggml.tokens").size();
   checkpoint.metadata.set("tokenizer.ggml.token_type", Metadata::Integers(size, 1));
-  checkpoint.metadata.set("tokenizer.ggml.model", std::string("llama"));
-  checkpoint.metadata.set("general.architecture", std::string("gemma4"));
   const std::string text = "<bos><|turn>a 🦆<turn|><eos>";
   EXPECT_EQ(load_tokenizer(checkpoint).encode(text), load_tokenizer(golden_folder("gemma")).encode(text));
 }
