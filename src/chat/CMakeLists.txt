@@ -1,5 +1,5 @@
 weir_layer(chat
-  SOURCES chat_format.cpp declared_tools.cpp reply.cpp stop_matcher.cpp template_variables.cpp
+  SOURCES chat_format.cpp declared_tools.cpp json_parser.cpp reply.cpp stop_matcher.cpp template_variables.cpp
     placeholders.cpp repairs/message_edits.cpp repairs/repairs.cpp repairs/schema_edits.cpp
     calls/call_reader.cpp calls/json_text.cpp calls/tag_reader.cpp calls/thought_calls.cpp calls/value_reader.cpp
     calls/value_schema.cpp

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "chat/calls/json_text.h"
 #include "chat/conversation.h"
+#include "chat/json_parser.h"
 #include "chat/placeholders.h"
 
 namespace weir {
@@ -74,11 +75,15 @@ std::string protect_digits(std::string_view json, Placeholders& placeholders) {
 // A call that the model botched stays in the history for good, so it is shown as it was, not refused.
 Json decode_arguments(const std::string& text, Placeholders& placeholders) {
   if (text.find_first_not_of(" \t\r\n") == std::string::npos) return Json::object();
-  if (is_json(text)) {
-    Json decoded = Json::parse(protect_digits(text, placeholders));
-    if (decoded.is_object() && nests_within(decoded, kMaxConversationNesting)) return decoded;
+  const auto unparsed = [&]() -> Json { return {{"unparsed_arguments", text}}; };
+  if (!is_json(text)) return unparsed();
+  const std::string json = protect_digits(text, placeholders);
+  try {
+    Json decoded = parse_ordered_json(json, "arguments", kMaxConversationNesting);
+    return decoded.is_object() ? std::move(decoded) : unparsed();
+  } catch (const RequestError&) {
+    return unparsed();
   }
-  return {{"unparsed_arguments", text}};
 }
 
 class MessagePreparer {

@@ -97,6 +97,21 @@ TEST(ChatFormat, DecodesArgumentsAndKeepsBrokenOnes) {
             R"({'z': 1.0, 'a': [True]}{}{}{'unparsed_arguments': '{"cut'})");
 }
 
+TEST(ChatFormat, DecodesArgumentsOfAnyShape) {
+  const auto keys_of = [](const std::string& arguments) {
+    Conversation conversation = user_says("");
+    conversation.messages[0]["tool_calls"][0]["function"] = {{"name", "f"}, {"arguments", arguments}};
+    return prompt_of("{{ messages[0].tool_calls[0].function.arguments | join(' ') }}", conversation).text;
+  };
+  const auto nested = [](size_t depth) {
+    return R"({"z":)" + std::string(depth - 1, '[') + std::string(depth - 1, ']') + R"(,"a":1,"b":2,"a":3})";
+  };
+  EXPECT_EQ(keys_of(nested(100)), "z a b");
+  EXPECT_EQ(keys_of(nested(101)), "unparsed_arguments");
+  EXPECT_EQ(keys_of(nested(300'000)), "unparsed_arguments");
+  EXPECT_EQ(keys_of("[1]"), "unparsed_arguments");
+}
+
 TEST(ChatFormat, DropsNullsAndAliasesThoughts) {
   EXPECT_EQ(
       text_of("{{ messages[0] }}", R"([{"role": "assistant", "content": null, "tool_calls": null, "reasoning": "r"}])"),
