@@ -15,7 +15,7 @@ using Json = nlohmann::ordered_json;
 const ReplyOptions& with_tools() {
   static const ReplyOptions options = {.tools = DeclaredTools(Json::parse(R"([
     {"type": "function", "function": {"name": "f", "parameters": {"type": "object",
-      "$defs": {"List": {"type": "array"}, "Loop": {"$ref": "#/$defs/Loop"},
+      "$defs": {"List": {"type": "array"}, "Loop": {"$ref": "#/$defs/Loop"}, "Id<Text>": {"type": "string"},
                 "Place": {"properties": {"zip": {"type": "string"}}}},
       "properties": {
         "s": {"type": "string"}, "t": {"type": "STRING"}, "n": {"type": "integer"}, "r": {"type": "number"},
@@ -23,6 +23,7 @@ const ReplyOptions& with_tools() {
         "lost": {"$ref": "#/$defs/Missing"}, "maybe": {"anyOf": [{"type": "string"}, {"type": "null"}]},
         "nullable": {"type": "string", "nullable": true}, "id": {"oneOf": [{"type": "integer"}, {"type": "string"}]},
         "some": {"type": ["string", "array"]}, "code": {"enum": ["1", "2"]},
+        "escaped": {"$ref": "#/$defs/Id%3CText%3E"},
         "places": {"type": "array", "items": {"allOf": [{"$ref": "#/$defs/Place"}]}},
         "pair": {"prefixItems": [{"type": "string"}], "items": {"type": "integer"}},
         "env": {"type": "object", "additionalProperties": {"type": "string"}}}}}},
@@ -168,6 +169,7 @@ TEST(QwenCalls, ValuesAreTypedByTheSchema) {
       {"some", R"(["one", "two", "three"])", R"(["one","two","three"])"},
       {"some", "[{a: 1}]", R"("[{a: 1}]")"},
       {"some", "{}", R"("{}")"},
+      {"escaped", "7", R"("7")"},
       {"loop", "1", "1"},
       {"lost", R"({"a": 1})", R"({"a":1})"},
       {"undeclared", "word", R"("word")"},

@@ -432,6 +432,14 @@ TEST(Schemas, Combine) {
                 {R"({"k":2})"}, {R"({"k":3})"});
 }
 
+TEST(Schemas, FollowReferencesWithAndWithoutPercentEscapes) {
+  for (const char* reference : {"Page%3CItem%3e", "Page<Item>", "100%", "a%20b"}) {
+    MaskJson schema = {{"$ref", fmt::format("#/$defs/{}", reference)}};
+    for (const char* name : {"Page<Item>", "100%", "a%20b"}) schema["$defs"][name]["type"] = "null";
+    expect_values(schema.dump(), {"null"}, {"1"});
+  }
+}
+
 TEST(Schemas, NameWhatTheyCannotEnforce) {
   expect_schema_refused(R"({"not": {}})", "`not`");
   expect_schema_refused(R"({"if": {}, "then": {}})", "`if`");

@@ -2,7 +2,9 @@
 
 #include <strings.h>
 
+#include <charconv>
 #include <nlohmann/json.hpp>
+#include <string_view>
 #include <unordered_set>
 
 namespace weir {
@@ -54,6 +56,26 @@ unsigned types_of_branch(const Json& schema) {
   return types != 0 && nullable && *nullable == true ? types | type_bit(ValueType::null) : types;
 }
 
+std::string percent_decoded(std::string_view text) {
+  std::string decoded;
+  while (!text.empty()) {
+    unsigned char byte = 0;
+    const bool is_escape = text.size() >= 3 && text[0] == '%' &&
+                           std::from_chars(text.data() + 1, text.data() + 3, byte, 16).ptr == text.data() + 3;
+    decoded += is_escape ? static_cast<char>(byte) : text[0];
+    text.remove_prefix(is_escape ? 3 : 1);
+  }
+  return decoded;
+}
+
+const Json* at_json_pointer(const Json& root, const std::string& pointer) {
+  try {
+    return &root.at(Json::json_pointer(pointer));
+  } catch (const Json::exception&) {
+    return nullptr;
+  }
+}
+
 }  // namespace
 
 const Json* follow_schema_reference(const Json& root, const Json& schema) {
@@ -61,11 +83,10 @@ const Json* follow_schema_reference(const Json& root, const Json& schema) {
   if (!reference || !reference->is_string()) return nullptr;
   const auto& target = reference->get_ref<const std::string&>();
   if (!target.starts_with('#')) return nullptr;
-  try {
-    return &root.at(Json::json_pointer(target.substr(1)));
-  } catch (const Json::exception&) {
-    return nullptr;
-  }
+  // A reference is a URI, which spells Page<Item> as Page%3CItem%3E. Not every generator knows that.
+  const std::string pointer = target.substr(1);
+  const Json* found = at_json_pointer(root, pointer);
+  return found ? found : at_json_pointer(root, percent_decoded(pointer));
 }
 
 ValueSchema::ValueSchema(const Json* root, Nodes unvisited) : root_(root) {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "chat/calls/value_schema.h"
 
 namespace weir {
 namespace {
@@ -177,7 +178,11 @@ void Schema::absorb(SchemaNode& node, const SchemaJson& schema, int depth) {
     spend(node, entry.value());
     add_keyword(node, entry.key(), entry.value());
   }
-  if (schema.contains("$ref")) absorb(node, resolve(node, schema["$ref"]), depth + 1);
+  if (schema.contains("$ref")) {
+    const SchemaJson* target = follow_schema_reference(root_, schema);
+    if (!target) refuse(node, "$ref", "must be a JSON pointer to a part of the same schema");
+    absorb(node, *target, depth + 1);
+  }
   if (schema.contains("allOf")) {
     if (!schema["allOf"].is_array()) refuse(node, "allOf", "has a value of the wrong type");
     for (const SchemaJson& part : schema["allOf"]) absorb(node, part, depth + 1);
@@ -232,17 +237,6 @@ void Schema::add_keyword(SchemaNode& node, const std::string& keyword, const Sch
   } else {
     refuse(node, keyword, "is given twice, through allOf, anyOf or $ref");
   }
-}
-
-const SchemaJson& Schema::resolve(const SchemaNode& node, const SchemaJson& reference) const {
-  if (reference.is_string() && reference.get_ref<const std::string&>().starts_with('#')) {
-    try {
-      return root_.at(SchemaJson::json_pointer(reference.get_ref<const std::string&>().substr(1)));
-    } catch (const SchemaJson::exception&) {
-      refuse(node, "$ref", "points at nothing");
-    }
-  }
-  refuse(node, "$ref", "must be a JSON pointer into the same schema");
 }
 
 std::vector<SchemaNode> Schema::alternatives(const SchemaNode& node) {

@@ -68,7 +68,6 @@ class Schema {
   void absorb(SchemaNode& node, const nlohmann::ordered_json& schema, int depth);
   void add_keyword(SchemaNode& node, const std::string& keyword, const nlohmann::ordered_json& value) const;
   void check_merge(const SchemaNode& node, const nlohmann::ordered_json& schema) const;
-  const nlohmann::ordered_json& resolve(const SchemaNode& node, const nlohmann::ordered_json& reference) const;
   bool are_disjoint(const SchemaNode& left, const SchemaNode& right);
   void spend(const SchemaNode& node, const nlohmann::ordered_json& copied);
 
