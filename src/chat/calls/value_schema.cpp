@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include <algorithm>
 #include <charconv>
 #include <nlohmann/json.hpp>
 #include <string_view>
@@ -56,6 +57,14 @@ unsigned types_of_branch(const Json& schema) {
   return types != 0 && nullable && *nullable == true ? types | type_bit(ValueType::null) : types;
 }
 
+// As in {"anyOf": [{}, {"type": "null"}]}, which is how generators write an optional value of any type.
+bool has_open_alternative(const Json& schema) {
+  const Json* alternatives = schema_keyword(schema, "anyOf");
+  return alternatives && std::any_of(alternatives->begin(), alternatives->end(), [](const Json& alternative) {
+           return alternative == true || (alternative.is_object() && alternative.empty());
+         });
+}
+
 std::string percent_decoded(std::string_view text) {
   std::string decoded;
   while (!text.empty()) {
@@ -96,7 +105,9 @@ ValueSchema::ValueSchema(const Json* root, Nodes unvisited) : root_(root) {
     unvisited.pop_back();
     if (!schema || !schema->is_object() || !visited.insert(schema).second) continue;
     branches_.push_back(schema);
-    types_ |= types_of_branch(*schema);
+    const unsigned own_types = types_of_branch(*schema);
+    types_ |= own_types;
+    allows_any_ = allows_any_ || (own_types == 0 && has_open_alternative(*schema));
     unvisited.push_back(follow_schema_reference(*root, *schema));
     for (const char* key : {"anyOf", "oneOf", "allOf"}) {
       const Json* branches = schema_keyword(*schema, key);

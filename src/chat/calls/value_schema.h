@@ -24,7 +24,7 @@ class ValueSchema {
   explicit ValueSchema(const nlohmann::ordered_json& root) : ValueSchema(&root, {&root}) {}
 
   bool names(ValueType type) const { return (types_ >> static_cast<int>(type) & 1) != 0; }
-  bool allows(ValueType type) const { return types_ == 0 || names(type); }
+  bool allows(ValueType type) const { return types_ == 0 || allows_any_ || names(type); }
   bool names_only(ValueType type) const { return types_ == 1U << static_cast<int>(type); }
 
   bool has_property(const std::string& key) const;
@@ -38,7 +38,8 @@ class ValueSchema {
 
   const nlohmann::ordered_json* root_ = nullptr;
   Nodes branches_;
-  unsigned types_ = 0;  // a bit for each ValueType
+  unsigned types_ = 0;       // a bit for each ValueType
+  bool allows_any_ = false;  // besides the types that it names
 };
 
 }  // namespace weir
