@@ -317,6 +317,18 @@ TEST(Masks, HintsInOrdinaryToolsCauseNoRefusal) {
               ThrowsMessage<RequestError>(HasSubstr(R"(tool "hinted": `pattern` at "#/properties/text")")));
 }
 
+TEST(Masks, RefuseAKeyThatTheRouterWouldMisread) {
+  for (const std::string& key : std::vector<std::string>{"name ", "\"name\"", std::string(257, 'k')}) {
+    MaskJson parameters;
+    parameters["properties"][key]["type"] = "null";
+    const MaskJson tools = MaskJson::array({tool_named("f", parameters.dump(), true)});
+    EXPECT_THAT([&] { return Masked(qwen_not_thinking(), {}, tools); },
+                ThrowsMessage<RequestError>(HasSubstr("a call cannot spell")))
+        << key;
+    EXPECT_NE(Masked(gemma_turn(), {}, tools).mask, nullptr);
+  }
+}
+
 TEST(Masks, RefuseAChoiceThatCannotBeMet) {
   EXPECT_THROW(Masked(gemma_turn(), {.tool_choice = ToolChoice::required}), RequestError);
   EXPECT_THAT(

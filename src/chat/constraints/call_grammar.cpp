@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "chat/calls/cursor.h"
 #include "chat/constraints/grammar_writer.h"
 
 namespace weir {
@@ -53,6 +54,12 @@ class CallWriter {
     return has_tags_ && (name.empty() || name.find_first_of("<>\n") != std::string::npos);
   }
 
+  // The router trims a key, takes a leading quote for part of the tag, and looks only so far for the tag's end.
+  bool breaks_parameter_tag(const std::string& key) const {
+    return breaks_tag(key) || (has_tags_ && (trim_call_space(key).size() != key.size() || key.starts_with('"') ||
+                                             key.size() > CallCursor::kMaxWordBytes));
+  }
+
   std::string any_member(const std::string& value) {
     return writer_.add_rule((has_tags_ ? R"("\n<parameter=" [A-Za-z0-9_.\-]+ ">\n" )" : R"(key ":" )") + value);
   }
@@ -84,7 +91,9 @@ class CallWriter {
     std::vector<std::string> members;
     members.reserve(properties.size());
     for (const SchemaProperty& property : properties) {
-      if (breaks_tag(property.name)) schema.refuse(node, "properties", "has a name that a call cannot spell");
+      if (breaks_parameter_tag(property.name)) {
+        schema.refuse(node, "properties", "has a name that a call cannot spell");
+      }
       const std::string rule = writer_.property_value(schema, node, property, place);
       outline.required[members.size()] = property.is_required;
       outline.keys.push_back(has_tags_ ? "\n<parameter=" + property.name + ">\n" : writer_.key_text(property.name));
