@@ -1,6 +1,7 @@
 #include "chat/declared_tools.h"
 
 #include <nlohmann/json.hpp>
+#include <unordered_map>
 
 #include "base/error.h"
 #include "chat/template_variables.h"
@@ -10,6 +11,7 @@ namespace weir {
 struct DeclaredTools::Shared {
   nlohmann::ordered_json json;
   std::vector<Tool> tools;
+  std::unordered_map<std::string_view, const Tool*> by_name;
 };
 
 DeclaredTools::DeclaredTools(const nlohmann::ordered_json& tools) {
@@ -24,6 +26,7 @@ DeclaredTools::DeclaredTools(const nlohmann::ordered_json& tools) {
     const bool strict = function.contains("strict") && function["strict"] == true;
     shared->tools.push_back({name->get<std::string>(), &function["parameters"], strict});
   }
+  for (const Tool& tool : shared->tools) shared->by_name.try_emplace(tool.name, &tool);
   shared_ = std::move(shared);
 }
 
@@ -33,10 +36,9 @@ const std::vector<DeclaredTools::Tool>& DeclaredTools::all() const {
 }
 
 const DeclaredTools::Tool* DeclaredTools::find(std::string_view name) const {
-  for (const Tool& tool : all()) {
-    if (tool.name == name) return &tool;
-  }
-  return nullptr;
+  if (!shared_) return nullptr;
+  const auto found = shared_->by_name.find(name);
+  return found == shared_->by_name.end() ? nullptr : found->second;
 }
 
 }  // namespace weir

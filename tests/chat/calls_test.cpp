@@ -303,6 +303,13 @@ TEST(DeclaredTools, NeedNames) {
               testing::ThrowsMessage<RequestError>(testing::HasSubstr("tools[1].function.name")));
 }
 
+TEST(DeclaredTools, TheFirstOfANameCounts) {
+  const DeclaredTools tools(Json::parse(R"([{"name": "a"}, {"name": "b"}, {"name": "b"}])"));
+  EXPECT_EQ(tools.find("b"), &tools.all()[1]);
+  EXPECT_EQ(tools.find("c"), nullptr);
+  EXPECT_EQ(DeclaredTools().find("a"), nullptr);
+}
+
 // No marker has a z, so each one counts a byte of the model's own.
 size_t payload(const std::string& text) { return std::count(text.begin(), text.end(), 'z'); }
 

@@ -183,10 +183,6 @@ std::string GrammarWriter::add_rule(const std::string& expression) {
   return rule;
 }
 
-void GrammarWriter::forget_references() {
-  std::erase_if(known_, [](const auto& entry) { return entry.first.find("\"$ref\"") != std::string::npos; });
-}
-
 GrammarSource GrammarWriter::finish(const std::string& root) const {
   if (size_ + root.size() > 2 * kMostBytes) {
     throw RequestError("the grammar would have more than {} bytes", 2 * kMostBytes);
@@ -198,11 +194,12 @@ GrammarSource GrammarWriter::finish(const std::string& root) const {
 std::string GrammarWriter::value(Schema& schema, const SchemaNode& node, Place place) {
   const std::string identity =
       fmt::format("{:d}{}{}", schema.is_strict(), static_cast<int>(place), node.keywords.dump());
-  if (const auto found = known_.find(identity); found != known_.end()) {
+  auto& written = identity.find("\"$ref\"") == std::string::npos ? known_ : known_with_references_;
+  if (const auto found = written.find(identity); found != written.end()) {
     if (found->second.unfinished_at == containers_) schema.refuse(node, "$ref", "leads back to itself");
     return found->second.rule;
   }
-  Known& known = known_[identity] = {reserve_rule(), containers_};
+  Known& known = written[identity] = {reserve_rule(), containers_};
   const int depth = depth_++;
   const int containers = containers_;
   std::string expression;

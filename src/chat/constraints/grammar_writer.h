@@ -48,7 +48,7 @@ class GrammarWriter {
 
   bool is_full() const { return size_ > kMostBytes; }
   // Call it between schemas, whose references mean different things.
-  void forget_references();
+  void forget_references() { known_with_references_.clear(); }
   GrammarSource finish(const std::string& root) const;
 
  private:
@@ -80,6 +80,7 @@ class GrammarWriter {
   int depth_ = 0;       // of calls to value()
   int containers_ = 0;  // arrays and objects around the value being written
   std::map<std::string, Known> known_;
+  std::map<std::string, Known> known_with_references_;
 };
 
 }  // namespace weir
