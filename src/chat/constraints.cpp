@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/utf8.h"
 #include "chat/chat_format.h"
 #include "chat/constraints/call_grammar.h"
 #include "chat/constraints/grammar_writer.h"
@@ -20,8 +21,7 @@ std::vector<const DeclaredTools::Tool*> callable_tools(const Constraints& constr
   if (constraints.tool_choice == ToolChoice::none) return {};
   if (constraints.tool_choice == ToolChoice::named) {
     if (const DeclaredTools::Tool* tool = declared.find(constraints.tool_name)) return {tool};
-    throw RequestError("tool_choice names {}, which is not among the tools",
-                       nlohmann::ordered_json(constraints.tool_name).dump());
+    throw RequestError("tool_choice names {}, which is not among the tools", quote(constraints.tool_name));
   }
   if (constraints.tool_choice == ToolChoice::required && declared.empty()) {
     throw RequestError("tool_choice requires a call, but there are no tools");

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/utf8.h"
 #include "chat/calls/json_text.h"
 #include "chat/conversation.h"
 #include "chat/json_parser.h"
@@ -136,8 +137,7 @@ class MessagePreparer {
       } else if (role == "assistant" && (type == "thinking" || type == "reasoning")) {
         append_line(thought, string_field(part, part.contains(type) ? type.c_str() : "text", part_path));
       } else if (role != "assistant" || type != "redacted_thinking") {
-        throw RequestError("{} has the type {}, but only text is supported", part_path,
-                           Json(type).dump(-1, ' ', false, Json::error_handler_t::replace));
+        throw RequestError("{} has the type {}, but only text is supported", part_path, quote(type));
       }
     }
     // Templates run parts together, and the note must stand apart.

@@ -5,6 +5,8 @@
 #include <charconv>
 #include <cstdlib>
 
+#include "base/utf8.h"
+
 namespace weir {
 
 void parse_device(const std::string& typed, DeviceOptions& device) {
@@ -23,24 +25,24 @@ void parse_device(const std::string& typed, DeviceOptions& device) {
     device.index = index;
     if (failure == std::errc() && end == rest.end()) return;
   }
-  throw RequestError("--device must be auto, cpu, vulkan or vulkan:N, not \"{}\"", typed);
+  throw RequestError("--device must be auto, cpu, vulkan or vulkan:N, not {}", quote(typed));
 }
 
 WeightType parse_weights(std::string_view name) {
-  if (name != "q8_0" && name != "q4_0") throw RequestError("--weights must be q8_0 or q4_0, not \"{}\"", name);
+  if (name != "q8_0" && name != "q4_0") throw RequestError("--weights must be q8_0 or q4_0, not {}", quote(name));
   return name == "q8_0" ? WeightType::q8_0 : WeightType::q4_0;
 }
 
 CacheType parse_cache_type(std::string_view option, std::string_view name) {
   if (const std::optional<CacheType> type = find_cache_type(name)) return *type;
-  throw RequestError("{} must be one of {}, not \"{}\"", option, cache_type_names(), name);
+  throw RequestError("{} must be one of {}, not {}", option, cache_type_names(), quote(name));
 }
 
 DraftType parse_draft_type(std::string_view name) {
   if (name == "none") return DraftType::none;
   if (name == "ngram") return DraftType::ngram;
   if (name == "mtp") return DraftType::mtp;
-  throw RequestError("--spec-type must be none, ngram or mtp, not \"{}\"", name);
+  throw RequestError("--spec-type must be none, ngram or mtp, not {}", quote(name));
 }
 
 std::filesystem::path usual_pipeline_folder() {

@@ -463,6 +463,9 @@ TEST(Schemas, NameWhatTheyCannotEnforce) {
   expect_schema_refused(R"({"additionalProperties": false, "allOf": [{"properties": {"a": {}}}]})",
                         "`additionalProperties`");
   expect_schema_refused(R"({"type": "integer", "minimum": 1.2, "maximum": 1.8})", "`minimum`");
+  expect_schema_refused(R"({"exclusiveMinimum": 1, "exclusiveMaximum": 1})",
+                        R"(`exclusiveMinimum` at "#" and `exclusiveMaximum`)");
+  expect_schema_refused(R"({"exclusiveMaximum": -1e300})", "`exclusiveMaximum`");
   expect_schema_refused(R"({"type": "text"})", "`type`");
   expect_schema_refused(R"({"maxItems": "3"})", "`maxItems`");
 }

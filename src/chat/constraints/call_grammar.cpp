@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/utf8.h"
 #include "chat/calls/cursor.h"
 #include "chat/constraints/grammar_writer.h"
 
@@ -23,7 +24,7 @@ class CallWriter {
                  .ending = has_tags_ ? fmt::format("\n{}", syntax.after_arguments) : "}"} {}
 
   void add(const DeclaredTools::Tool& tool) {
-    const std::string owner = "tool " + nlohmann::ordered_json(tool.name).dump();
+    const std::string owner = "tool " + quote(tool.name);
     if (!GrammarWriter::can_stand_raw(tool.name) || breaks_tag(tool.name) || tool.name.find('{') != std::string::npos) {
       throw RequestError("{}: a call cannot spell this name", owner);
     }

@@ -87,6 +87,7 @@ NumberRange<int64_t> count_range(const Schema& schema, const SchemaNode& node, c
 }
 
 struct NumberBound {
+  const char* keyword;
   std::optional<double> value;
   bool is_exclusive = false;
 };
@@ -95,11 +96,11 @@ struct NumberBound {
 NumberBound number_bound(const Schema& schema, const SchemaNode& node, const char* inclusive, const char* exclusive,
                          double sign) {
   constexpr double kLargestExact = 0x1p53 - 1;
-  NumberBound bound{number_at(node, inclusive)};
+  NumberBound bound{inclusive, number_at(node, inclusive)};
   const std::optional<double> excluded = number_at(node, exclusive);
-  if (excluded && (!bound.value || *excluded * sign >= *bound.value * sign)) bound = {excluded, true};
-  if (bound.value && *bound.value * sign > kLargestExact) schema.refuse(node, inclusive, "is beyond 2^53");
-  if (bound.value && *bound.value * sign < -kLargestExact) bound = {-kLargestExact * sign, false};
+  if (excluded && (!bound.value || *excluded * sign >= *bound.value * sign)) bound = {exclusive, excluded, true};
+  if (bound.value && *bound.value * sign > kLargestExact) schema.refuse(node, bound.keyword, "is beyond 2^53");
+  if (bound.value && *bound.value * sign < -kLargestExact) bound = {bound.keyword, -kLargestExact * sign, false};
   return bound;
 }
 
@@ -114,7 +115,9 @@ std::string number_values(const Schema& schema, const SchemaNode& node, bool are
   const double upper = most.value.value_or(HUGE_VAL) * scale;
   const double first = least.is_exclusive ? std::floor(lower) + 1 : std::ceil(lower);
   const double last = most.is_exclusive ? std::ceil(upper) - 1 : std::floor(upper);
-  if (first > last) schema.refuse(node, "minimum", "and the maximum leave no value that can be written");
+  if (first > last) {
+    schema.refuse(node, least.keyword, fmt::format("and `{}` leave no value that can be written", most.keyword));
+  }
   if (!are_whole) return fraction_range_expression({least.value, most.value}, least.is_exclusive, most.is_exclusive);
   NumberRange<int64_t> range;
   if (least.value) range.least = static_cast<int64_t>(first);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/utf8.h"
 #include "chat/calls/value_schema.h"
 
 namespace weir {
@@ -143,9 +144,7 @@ Schema::Schema(const SchemaJson& root, std::string owner, bool is_strict)
     : root_(root), owner_(std::move(owner)), is_strict_(is_strict) {}
 
 void Schema::refuse(const SchemaNode& node, std::string_view keyword, std::string_view problem) const {
-  const std::string path =
-      SchemaJson(node.path.substr(0, 200)).dump(-1, ' ', false, SchemaJson::error_handler_t::ignore);
-  throw RequestError("{}: `{}` at {} {}", owner_, keyword, path, problem);
+  throw RequestError("{}: `{}` at {} {}", owner_, keyword, quote(node.path.substr(0, 200)), problem);
 }
 
 void Schema::spend(const SchemaNode& node, const SchemaJson& copied) {
