@@ -60,7 +60,7 @@ std::string protect_digits(std::string_view json, Placeholders& placeholders) {
   for (size_t position = 0; position < json.size();) {
     const char byte = json[position];
     const bool is_number = !in_string && (byte == '-' || (byte >= '0' && byte <= '9'));
-    const size_t size = is_number      ? json.find_first_not_of("+-.eE0123456789", position) - position
+    const size_t size = is_number      ? json.find_first_not_of(kJsonNumberBytes, position) - position
                         : byte == '\\' ? 2
                                        : 1;
     const std::string_view piece = json.substr(position, size);

@@ -9,6 +9,8 @@
 
 namespace weir {
 
+inline constexpr std::string_view kJsonNumberBytes = "+-.eE0123456789";
+
 // Appends `bytes`, which may be part of a character, as the inside of a string.
 void append_json_escaped(std::string& json, std::string_view bytes);
 

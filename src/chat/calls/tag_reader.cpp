@@ -134,7 +134,7 @@ bool TagReader::at_unused_parameter(CallCursor& cursor) const {
 
 bool TagReader::may_not_be_string() const {
   const std::string_view text = trim_call_space(held_);
-  const bool numeric = text.find_first_not_of("+-.eE0123456789") == std::string_view::npos;
+  const bool numeric = text.find_first_not_of(kJsonNumberBytes) == std::string_view::npos;
   return !schema_.allows(ValueType::string) || starts_allowed_container(text, schema_) ||
          (numeric && schema_.allows(ValueType::integer));
 }

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "base/arithmetic.h"
 #include "text/token.h"
 
 namespace weir {
@@ -15,7 +16,7 @@ class TokenSet {
  public:
   static constexpr size_t kWordBits = 32;
 
-  explicit TokenSet(size_t vocabulary) : words_((vocabulary + kWordBits - 1) / kWordBits) {}
+  explicit TokenSet(size_t vocabulary) : words_(divide_up(vocabulary, kWordBits)) {}
 
   std::span<uint32_t> words() { return words_; }
 
