@@ -20,13 +20,11 @@ namespace {
 // Stages that each need all of the one before. A layer has five: its input projections, attention or the recurrence,
 // the output projection, and the two of its feed-forward network. A router adds one, and so do the logits.
 int count_stages(const ModelFacts& facts) {
-  std::set<int> layers;
   std::set<int> routers;
   for (const MatrixFacts& matrix : facts.matrices) {
-    if (matrix.layer != kOutputLayer) layers.insert(matrix.layer);
     if (matrix.is_expert) routers.insert(matrix.layer);
   }
-  return static_cast<int>(5 * layers.size() + routers.size() + 1);
+  return 5 * count_layers(facts.matrices) + static_cast<int>(routers.size()) + 1;
 }
 
 void count_step(const Checkpoint& checkpoint, int depth) {

@@ -32,12 +32,10 @@ void print_shape(const Checkpoint& checkpoint, const ModelFacts& facts) {
   const auto setting = [&](const char* name) {
     return checkpoint.metadata.get<int>(fmt::format("{}.{}", checkpoint.architecture(), name), 0);
   };
-  int layers = 0;
-  for (const MatrixFacts& matrix : facts.matrices)
-    if (matrix.layer != kOutputLayer) layers = std::max(layers, matrix.layer + 1);
   print_fact("family", checkpoint.architecture());
   print_fact("shape", fmt::format("{} layers of width {}, {} tokens in the vocabulary, trained to a context of {}",
-                                  layers, setting("embedding_length"), facts.vocabulary, facts.trained_context));
+                                  count_layers(facts.matrices), setting("embedding_length"), facts.vocabulary,
+                                  facts.trained_context));
   if (setting("expert_count") > 0)
     print_fact("experts",
                fmt::format("{} of {} for each token", setting("expert_used_count"), setting("expert_count")));

@@ -11,12 +11,9 @@ size_t bytes_on_host(std::span<const MatrixFacts> matrices, const Placement& pla
 }
 
 Placement place_matrices(std::span<const MatrixFacts> matrices, const DeviceOptions& options, size_t room) {
-  int layers = 0;
+  const int layers = count_layers(matrices);
   size_t bytes = 0;
-  for (const MatrixFacts& matrix : matrices) {
-    if (matrix.layer != kOutputLayer) layers = std::max(layers, matrix.layer + 1);
-    bytes += matrix.bytes;
-  }
+  for (const MatrixFacts& matrix : matrices) bytes += matrix.bytes;
   constexpr int kEverything = kOutputLayer + 1;
   const int expert_layers = options.cpu_expert_layers.value_or(0);
   Placement placement{.host_expert_layers = expert_layers > layers ? kEverything : expert_layers};

@@ -4,20 +4,16 @@
 
 #include <algorithm>
 #include <array>
-#include <boost/algorithm/string/case_conv.hpp>
 #include <charconv>
 #include <optional>
 
 #include "base/error.h"
+#include "base/utf8.h"
 
 namespace weir {
 namespace {
 
 constexpr std::array<std::string_view, 3> kDefaultQuants{"Q4_K_M", "Q4_0", "Q8_0"};
-
-std::string lower_case(std::string_view text) {
-  return boost::to_lower_copy(std::string(text), std::locale::classic());
-}
 
 std::string shard_ending(int number, int count) { return fmt::format("-{:05}-of-{:05}.gguf", number, count); }
 
@@ -42,7 +38,7 @@ std::optional<ShardSet> shard_set_of(const std::string& name) {
 }
 
 bool is_companion(const std::string& name) {
-  const std::string path = "/" + lower_case(name);
+  const std::string path = "/" + ascii_lower(name);
   const auto holds = [&](std::string_view part) { return path.find(part) != std::string::npos; };
   // macOS leaves "._NAME" beside each file that it copies to a foreign disk.
   return holds("mmproj") || holds("/mtp-") || holds("/mtp_") || holds("/mtp/") || holds("/._");
@@ -50,8 +46,8 @@ bool is_companion(const std::string& name) {
 
 // An underscore may precede a quant's name, but continues it when it follows: Q4_K is not Q4_K_M.
 bool names_quant(const std::string& name, std::string_view quant) {
-  const std::string path = "/" + lower_case(name) + "/";
-  const std::string word = lower_case(quant);
+  const std::string path = "/" + ascii_lower(name) + "/";
+  const std::string word = ascii_lower(quant);
   for (size_t at = path.find(word, 1); at != std::string::npos; at = path.find(word, at + 1)) {
     if (path.find_first_of("-._/", at - 1) == at - 1 && path.find_first_of("-./", at + word.size()) == at + word.size())
       return true;
@@ -115,7 +111,7 @@ std::vector<std::string> shard_names(const std::string& name) {
 std::vector<std::string> gguf_models(const FileNames& files) {
   FileNames models;
   for (const std::string& name : files) {
-    if (!lower_case(name).ends_with(".gguf") || is_companion(name)) continue;
+    if (!ascii_lower(name).ends_with(".gguf") || is_companion(name)) continue;
     const std::optional<ShardSet> shards = shard_set_of(name);
     models.insert(shards ? shards->stem + shard_ending(1, shards->count) : name);
   }

@@ -2,9 +2,11 @@
 // for a row depend on the tokens of that row's sequence alone, to the last bit.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -33,6 +35,13 @@ struct MatrixFacts {
   WeightType type = WeightType::f32;  // that it runs in
   size_t bytes = 0;
 };
+
+inline int count_layers(std::span<const MatrixFacts> matrices) {
+  int layers = 0;
+  for (const MatrixFacts& matrix : matrices)
+    if (matrix.layer != kOutputLayer) layers = std::max(layers, matrix.layer + 1);
+  return layers;
+}
 
 // The matrices that a GPU leaves to the CPU: all of the first layers, and the experts of the first layers.
 struct Placement {
