@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/utf8.h"
 #include "formats/json_file.h"
 #include "formats/stored_tensor.h"
 
@@ -101,7 +102,7 @@ FileNames weight_files(const std::filesystem::path& folder) {
   for (const auto& entry : index.entries()) {
     if (!entry.first.starts_with("weight_map.")) continue;
     const auto name = index.get<std::string>(entry.first);
-    if (!stays_inside(name)) throw LoadError("{}: the shard {:?} lies outside the folder", index.source(), name);
+    if (!stays_inside(name)) throw LoadError("{}: the shard {} lies outside the folder", index.source(), quote(name));
     files.insert(name);
   }
   if (files.empty()) throw LoadError("{}: weight_map names no shard", index.source());

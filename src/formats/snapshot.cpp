@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/mapped_file.h"
+#include "base/utf8.h"
 #include "formats/draft_heads.h"
 #include "formats/families/translation.h"
 #include "formats/json_file.h"
@@ -18,8 +19,8 @@ namespace {
 Translation translate(const Metadata& file, CheckpointPart part) {
   for (const std::string key : {"quantization_config", "text_config.quantization_config", "quantization"}) {
     if (!file.contains(key)) continue;
-    throw LoadError("{}: snapshots quantised with {:?} are not supported; take the original or a GGUF file",
-                    file.source(), file.get(key + ".quant_method", key));
+    throw LoadError("{}: snapshots quantised with {} are not supported; take the original or a GGUF file",
+                    file.source(), quote(file.get(key + ".quant_method", key)));
   }
   const auto model_type = file.get<std::string>("model_type");
   std::string_view family = model_type;
@@ -31,8 +32,8 @@ Translation translate(const Metadata& file, CheckpointPart part) {
   if (part == CheckpointPart::draft_head && (family == "gemma4_assistant" || family == "gemma4_unified_assistant"))
     return translate_gemma4_assistant(file, family != "gemma4_assistant");
   if (family == "llama") return translate_llama(config);
-  throw LoadError("{}: model_type {:?} is not supported; weir runs Gemma 4, Qwen3.5, Qwen3.6 and SmolLM2",
-                  file.source(), model_type);
+  throw LoadError("{}: model_type {} is not supported; weir runs Gemma 4, Qwen3.5, Qwen3.6 and SmolLM2", file.source(),
+                  quote(model_type));
 }
 
 Metadata read_optional_settings(const std::filesystem::path& path) {

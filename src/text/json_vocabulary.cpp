@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/utf8.h"
 #include "formats/model_files.h"
 #include "text/tokenizer_file.h"
 #include "text/vocabulary.h"
@@ -113,7 +114,7 @@ class TokenTable {
       kinds_.resize(token + 1, TokenKind::unused);
     }
     if (kinds_[token] != TokenKind::unused && spellings_[token] != spelling) {
-      throw LoadError("{}: token {} is both {:?} and {:?}", source, token, spellings_[token], spelling);
+      throw LoadError("{}: token {} is both {} and {}", source, token, quote(spellings_[token]), quote(spelling));
     }
     spellings_[token] = spelling;
     kinds_[token] = kind;
@@ -127,7 +128,7 @@ class TokenTable {
     const auto& spelling = content.get_ref<const std::string&>();
     for (const char* option : {"single_word", "lstrip", "rstrip", "normalized"}) {
       if (!is_switched_off(field_of(entry, option))) {
-        throw LoadError("{}: option {} of added token {:?} is not supported", source, option, spelling);
+        throw LoadError("{}: option {} of added token {} is not supported", source, option, quote(spelling));
       }
     }
     set(source, id.get<Token>(), spelling,

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/mapped_file.h"
+#include "base/utf8.h"
 
 namespace weir {
 namespace {
@@ -86,7 +87,7 @@ class TokenizerFileParser final : public json::json_sax_t {
   }
 
   json& place(json value) {
-    if (section_ == Section::vocabulary) throw LoadError("{}: token {:?} has no valid id", source_, key_);
+    if (section_ == Section::vocabulary) throw LoadError("{}: token {} has no valid id", source_, quote(key_));
     if (section_ != Section::tree) throw LoadError("{}: a merge is not a pair of strings", source_);
     if (open_.empty()) return file_.root = std::move(value);
     json& parent = *open_.back();

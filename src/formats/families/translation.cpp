@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/utf8.h"
 
 namespace weir {
 
@@ -44,7 +45,7 @@ Metadata::Integers TextConfig::layers_of_type(std::string_view other, int64_t la
     if (types[layer] == "full_attention") {
       marks[layer] = 0;
     } else if (types[layer] != other) {
-      refuse("layer_types", fmt::format("{:?}", types[layer]));
+      refuse("layer_types", quote(types[layer]));
     }
   }
   return marks;
@@ -60,7 +61,7 @@ std::string TextConfig::rope_key() const {
 
 void TextConfig::require_rope(const std::string& rope, std::string_view kind) const {
   const std::string key = rope + (contains(rope + ".rope_type") || !contains(rope + ".type") ? ".rope_type" : ".type");
-  if (const auto found = get<std::string>(key, "default"); found != kind) refuse(key, fmt::format("{:?}", found));
+  if (const auto found = get<std::string>(key, "default"); found != kind) refuse(key, quote(found));
   if (const float factor = get(rope + ".factor", 1.0F); factor != 1)
     refuse(rope + ".factor", fmt::format("{}", factor));
 }
@@ -74,7 +75,7 @@ float TextConfig::rope_fraction(const std::string& rope, float fallback) const {
 }
 
 void TextConfig::require(std::string_view key, std::string_view value) const {
-  if (const auto found = get(key, std::string(value)); found != value) refuse(key, fmt::format("{:?}", found));
+  if (const auto found = get(key, std::string(value)); found != value) refuse(key, quote(found));
 }
 
 void TextConfig::require_off(std::string_view key) const {

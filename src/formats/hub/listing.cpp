@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/utf8.h"
 #include "formats/model_files.h"
 
 namespace weir {
@@ -46,7 +47,7 @@ void add_listed_file(const nlohmann::json& entry, const std::string& repository,
   const auto name = entry.at("path").get<std::string>();
   if (name.size() > kLongestListedName)
     throw garbled(repository, fmt::format("has a name of {} bytes; the limit is {}", name.size(), kLongestListedName));
-  if (!stays_inside(name)) throw garbled(repository, fmt::format("names {:?}, outside the repository", name));
+  if (!stays_inside(name)) throw garbled(repository, fmt::format("names {}, outside the repository", quote(name)));
   const bool large = entry.contains("lfs") && !entry.at("lfs").is_null();
   const nlohmann::json& facts = large ? entry.at("lfs") : entry;
   if (!facts.at("size").is_number_unsigned()) throw garbled(repository, "has no valid size for " + name);
