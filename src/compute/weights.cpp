@@ -14,8 +14,10 @@ namespace {
 
 constexpr int kSmallBlock = 32;
 
+// A NaN wins, so that a damaged weight spoils its block's scale and is not hidden among the levels.
 float farthest_from_zero(const float* block) {
-  return *std::max_element(block, block + kSmallBlock, [](float a, float b) { return std::abs(a) < std::abs(b); });
+  return *std::max_element(block, block + kSmallBlock,
+                           [](float a, float b) { return std::abs(a) < std::abs(b) || std::isnan(b); });
 }
 
 // Returns what turns a value into its level.

@@ -141,6 +141,17 @@ TEST_P(OperationTest, QuantisingAtLoadEqualsLoadingQuantised) {
   }
 }
 
+TEST(Quantising, KeepsANotANumber) {
+  Values values(32, 1);
+  values[5] = std::nanf("");
+  for (const WeightType type : {WeightType::q8_0, WeightType::q4_0}) {
+    std::vector<std::byte> bytes(row_bytes(type, 32));
+    quantise(type, values, bytes.data());
+    const WeightData quantised{.type = type, .rows = 1, .columns = 32, .matrices = {bytes.data()}};
+    EXPECT_TRUE(std::isnan(quantised.to_floats()[5]));
+  }
+}
+
 TEST_P(OperationTest, ANotANumberReachesTheOutputOfItsOwnRowOnly) {
   const WeightData data = random_weights(WeightType::q4_k, 1, 256, 14);
   Values x(size_t{3} * 256, 0);
