@@ -150,27 +150,29 @@ void main() {
       weights[THREAD * kQueries + query] = seen[query] ? weight : 0;
     }
     barrier();
-    if (!sums_values) continue;
 
-    [[unroll]] for (uint own = 0; own < kOwnQueries; ++own) {
-      const float peak = from_ordered(peaks[first_own + own]);
-      precise float factor = peak == own_peaks[own] ? 1 : exp2(own_peaks[own] - peak);
-      sums[own] *= factor;
-      totals[own] *= factor;
-      own_peaks[own] = peak;
-    }
-    [[dont_unroll]] for (uint batch = first / kValueBatch * kValueBatch; batch < end; batch += kValueBatch) {
-      const Address values = Addresses(task.pages).at[batch / kPageTokens] + head * head_bytes + key_bytes;
-      [[unroll]] for (uint i = 0; i < kValueBatch; ++i) {
-        const uint at = batch + i;
-        const uint slot = clamp(at, first, end - 1) % kPageTokens;
-        Words words = Words(values + slot * kHeadSize * kValueBits / 8);
-        precise vec4 value = levels(kValueBits, kValueCodebook, words, 1, quad) *
-                             block_scale(kValueBits, values, 4 * quad / kValueBlock, slot);
-        [[unroll]] for (uint own = 0; own < kOwnQueries; ++own) {
-          const float weight = weights[at % kSegmentTokens * kQueries + first_own + own];
-          sums[own] = fma(value, vec4(weight), sums[own]);
-          totals[own] += weight;
+    // Not `continue`: only at the end of a block are lanes sure to meet again, as the next barrier needs.
+    if (sums_values) {
+      [[unroll]] for (uint own = 0; own < kOwnQueries; ++own) {
+        const float peak = from_ordered(peaks[first_own + own]);
+        precise float factor = peak == own_peaks[own] ? 1 : exp2(own_peaks[own] - peak);
+        sums[own] *= factor;
+        totals[own] *= factor;
+        own_peaks[own] = peak;
+      }
+      [[dont_unroll]] for (uint batch = first / kValueBatch * kValueBatch; batch < end; batch += kValueBatch) {
+        const Address values = Addresses(task.pages).at[batch / kPageTokens] + head * head_bytes + key_bytes;
+        [[unroll]] for (uint i = 0; i < kValueBatch; ++i) {
+          const uint at = batch + i;
+          const uint slot = clamp(at, first, end - 1) % kPageTokens;
+          Words words = Words(values + slot * kHeadSize * kValueBits / 8);
+          precise vec4 value = levels(kValueBits, kValueCodebook, words, 1, quad) *
+                               block_scale(kValueBits, values, 4 * quad / kValueBlock, slot);
+          [[unroll]] for (uint own = 0; own < kOwnQueries; ++own) {
+            const float weight = weights[at % kSegmentTokens * kQueries + first_own + own];
+            sums[own] = fma(value, vec4(weight), sums[own]);
+            totals[own] += weight;
+          }
         }
       }
     }
