@@ -58,7 +58,10 @@ MemoryNeeds memory_needs(const Checkpoint& checkpoint, const ModelFacts& model, 
                     .weight_bytes = model.weight_bytes + model.head_bytes,
                     .trained_context = model.trained_context,
                     .workload = workload};
-  needs.working_bytes = model.activation_bytes_per_row * workload.chunk + sizeof(float) * logit_rows * model.vocabulary;
+  // A layer never holds more than this many tensors as wide as its widest at once, the back end's scratch included.
+  constexpr size_t kLiveTensors = 6;
+  needs.working_bytes =
+      kLiveTensors * model.widest_row_bytes * workload.chunk + sizeof(float) * logit_rows * model.vocabulary;
   return needs;
 }
 

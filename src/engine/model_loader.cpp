@@ -98,6 +98,7 @@ PlacedModel ModelLoader::load_on_cpu() {
 
 PlacedModel ModelLoader::plan_for(const Gpu& gpu) const {
   if (!gpu.lack.empty()) throw Error("it lacks {}", gpu.lack);
+  check_step_fits(facts(), options_.workload.chunk, gpu.largest_buffer);
   const StateSpec& spec = mapped_->state_spec();
   const size_t host_available = available_memory();
   PlacedModel placed{.gpu = gpu.index, .needs = needs_};

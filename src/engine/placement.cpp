@@ -1,6 +1,9 @@
 #include "engine/placement.h"
 
 #include <algorithm>
+#include <bit>
+
+#include "base/error.h"
 
 namespace weir {
 
@@ -28,6 +31,13 @@ Placement place_matrices(std::span<const MatrixFacts> matrices, const DeviceOpti
   if (!options.cpu_expert_layers) raise_until_it_fits(placement.host_expert_layers);
   raise_until_it_fits(placement.host_layers);
   return placement;
+}
+
+void check_step_fits(const ModelFacts& model, int chunk, size_t largest_buffer) {
+  // A tensor's buffer is a power of two.
+  const size_t most_rows = std::bit_floor(largest_buffer) / model.widest_row_bytes;
+  if (static_cast<size_t>(chunk) > most_rows)
+    throw Error("its buffers hold a step of {} tokens, not {}; lower -ub", most_rows, chunk);
 }
 
 }  // namespace weir

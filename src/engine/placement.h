@@ -32,4 +32,7 @@ size_t bytes_on_host(std::span<const MatrixFacts> matrices, const Placement& pla
 // first experts, of which a token reads few, then whole layers, and the output last.
 Placement place_matrices(std::span<const MatrixFacts> matrices, const DeviceOptions& options, size_t room);
 
+// Matrices are split to fit a GPU's buffers, but the tensors of a step of `chunk` rows are not. Throws Error.
+void check_step_fits(const ModelFacts& model, int chunk, size_t largest_buffer);
+
 }  // namespace weir

@@ -11,9 +11,6 @@
 namespace weir {
 namespace {
 
-// A layer never holds more than this many tensors as wide as its widest at once, the back end's scratch included.
-constexpr size_t kLiveTensors = 6;
-
 void check_conversion(const Checkpoint& checkpoint, WeightType type) {
   if (type != WeightType::q8_0 && type != WeightType::q4_0)
     throw LoadError("{}: --weights takes q8_0 or q4_0, not {}", checkpoint.source(), describe(type).name);
@@ -134,7 +131,7 @@ ModelFacts Binder::finish() const {
     if (!bound_.contains(name)) refuse(name, "is no part of the model that the configuration describes");
   ModelFacts facts = facts_;
   facts.vocabulary = vocabulary_;
-  facts.activation_bytes_per_row = kLiveTensors * widest_row_ * sizeof(float);
+  facts.widest_row_bytes = widest_row_ * sizeof(float);
   return facts;
 }
 

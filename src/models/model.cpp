@@ -80,7 +80,7 @@ class Decoder final : public Model {
       facts_.matrices.push_back(matrix);
     }
     facts_.multiply_adds_per_prompt_token += own.multiply_adds_per_prompt_token;
-    facts_.activation_bytes_per_row = std::max(facts_.activation_bytes_per_row, own.activation_bytes_per_row);
+    facts_.widest_row_bytes = std::max(facts_.widest_row_bytes, own.widest_row_bytes);
   }
 
   Backend& backend_;

@@ -68,8 +68,8 @@ struct ModelFacts {
   size_t bytes_per_decoded_token = 0;
   // In matrix products, for a token whose output is not wanted.
   int64_t multiply_adds_per_prompt_token = 0;
-  // A generous estimate of what forward() holds at once for each row of a batch.
-  size_t activation_bytes_per_row = 0;
+  // In the widest tensor that forward() makes, for each row of a batch.
+  size_t widest_row_bytes = 0;
 };
 
 class Model {

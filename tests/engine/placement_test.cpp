@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "base/error.h"
 #include "compute/cpu/cpu_backend.h"
 #include "models/golden.h"
 
@@ -34,6 +35,13 @@ TEST(Placement, FlagsOverrideIt) {
   EXPECT_EQ(placed_in(999, {.gpu_layers = 0}), (Placement{kAll, 0}));
   EXPECT_EQ(placed_in(999, {.cpu_expert_layers = 999}), (Placement{0, kAll}));
   EXPECT_EQ(placed_in(300, {.cpu_expert_layers = 1}), (Placement{2, 1}));
+}
+
+TEST(Placement, AStepMustFitTheBuffers) {
+  const ModelFacts model{.widest_row_bytes = 4096};
+  EXPECT_NO_THROW(check_step_fits(model, 256, size_t{1} << 20));
+  EXPECT_THROW(check_step_fits(model, 257, size_t{1} << 20), Error);
+  EXPECT_THROW(check_step_fits(model, 257, size_t{3} << 19), Error);
 }
 
 TEST(Placement, KnowsTheLayersAndExpertsOfAModelAndItsHead) {
