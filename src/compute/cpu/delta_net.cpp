@@ -12,8 +12,16 @@ namespace {
 
 // Tokens that are convolved before the recurrence takes them.
 constexpr int kStretchTokens = 32;
+// How many rows ahead a task asks for its part of the inputs.
+constexpr int kAheadRows = 4;
 // Under the root of the query's and the key's length.
 constexpr float kLengthEpsilon = 1e-6F;
+
+// A head's parts of consecutive rows lie too far apart for the processor to foresee them.
+void prefetch(const float* values, int count) {
+  constexpr int kLineFloats = 16;
+  for (int i = 0; i < count; i += kLineFloats) __builtin_prefetch(values + i, 0, 2);
+}
 
 class DeltaHead {
  public:
@@ -86,6 +94,16 @@ class DeltaHead {
     return layout_.history_values() + static_cast<size_t>(head_) * layout_.key_size * layout_.value_size;
   }
 
+  void prefetch_row(int row, const Tensor& output) const {
+    if (row >= rows_) return;
+    prefetch(mixed(row) + query_channel_, layout_.key_size);
+    prefetch(mixed(row) + key_channel_, layout_.key_size);
+    prefetch(mixed(row) + value_channel_, layout_.value_size);
+    if (!inputs_.gate) return;
+    prefetch(row_of(inputs_.gate, first_row_ + row) + head_ * layout_.value_size, layout_.value_size);
+    prefetch(row_of(output, first_row_ + row) + head_ * layout_.value_size, layout_.value_size);
+  }
+
   void run_rows(int first, int end, float* scratch, const Tensor& output) const {
     for (int start = first; start < end; start += kStretchTokens)
       run_stretch(start, std::min(kStretchTokens, end - start), scratch, output);
@@ -97,19 +115,22 @@ class DeltaHead {
     float* queries = scratch;
     float* keys = queries + kStretchTokens * key_size;
     float* values = keys + kStretchTokens * key_size;
+    float overlaps[kStretchTokens];
     float decays[kStretchTokens];
     float strengths[kStretchTokens];
     for (int token = 0, row = start; token < tokens; ++token, ++row) {
+      prefetch_row(row + kAheadRows, output);
       convolve_to_length(row, query_channel_, 1 / std::sqrt(static_cast<float>(key_size)), queries + token * key_size);
       convolve_to_length(row, key_channel_, 1, keys + token * key_size);
       convolve(row, value_channel_, layout_.value_size, values + token * value_size);
+      overlaps[token] = workspace_.kernels.dot(keys + token * key_size, queries + token * key_size, layout_.key_size);
       decays[token] = decay(row);
       strengths[token] = 1 / (1 + std::exp(-row_of(inputs_.strength, first_row_ + row)[head_]));
     }
 
     const size_t matrix = matrix_offset();
-    workspace_.kernels.delta_steps({tokens, layout_.key_size, layout_.value_size, queries, keys, decays, strengths,
-                                    values, (start == 0 ? before_ : after_) + matrix, after_ + matrix});
+    workspace_.kernels.delta_steps({tokens, layout_.key_size, layout_.value_size, queries, keys, overlaps, decays,
+                                    strengths, values, (start == 0 ? before_ : after_) + matrix, after_ + matrix});
     if (!inputs_.gate) return;
 
     for (int token = 0, row = first_row_ + start; token < tokens; ++token, ++row) {

@@ -75,6 +75,7 @@ struct DeltaSteps {
   int value_size;
   const float* queries;    // [tokens, key_size]
   const float* keys;       // [tokens, key_size]
+  const float* overlaps;   // [tokens]: of each query with its key
   const float* decays;     // [tokens]
   const float* strengths;  // [tokens]
   float* values;           // [tokens, value_size]; replaced by the outputs
