@@ -112,8 +112,8 @@ struct Kernels {
   void (*convolve)(const float* const* inputs, const float* weights, size_t stride, int taps, int count, float* output);
   void (*delta_steps)(const DeltaSteps& steps);
 
-  // For measuring the machine. Both return a checksum, so that the work is not optimised away.
-  uint32_t (*stream)(const std::byte* bytes, size_t count);
+  // For measuring the machine. Each returns a checksum, so that the work is not optimised away.
+  uint32_t (*streams[2])(const std::byte* bytes, size_t count);  // which is faster depends on the processor
   uint32_t (*multiply_add_in_registers)(size_t multiply_adds);
 };
 

@@ -37,11 +37,13 @@ CpuLimits measure_cpu_limits(int threads) {
   const cpu::HostBuffer memory(kPieces * kPieceBytes);
   pool.run(kPieces,
            [&](int piece, int /*thread*/) { std::memset(memory.data() + piece * kPieceBytes, 1, kPieceBytes); });
-  const auto read = [&](int piece, int /*thread*/) {
-    kernels.stream(memory.data() + piece * kPieceBytes, kPieceBytes);
-  };
+  double bytes_per_second = 0;
+  for (const auto stream : kernels.streams) {
+    const auto read = [&](int piece, int /*thread*/) { stream(memory.data() + piece * kPieceBytes, kPieceBytes); };
+    bytes_per_second = std::max(bytes_per_second, best_rate(pool, kPieces, kPieceBytes, read));
+  }
   const auto multiply = [&](int /*task*/, int /*thread*/) { kernels.multiply_add_in_registers(kTaskMultiplyAdds); };
-  return {.bytes_per_second = best_rate(pool, kPieces, kPieceBytes, read),
+  return {.bytes_per_second = bytes_per_second,
           .multiply_adds_per_second = best_rate(pool, 16 * threads, kTaskMultiplyAdds, multiply)};
 }
 

@@ -10,16 +10,15 @@ struct ProbeKernels {
   using V = Vectors<Set>;
   using Words = typename Set::Words;
 
-  // A core reads faster from several distant places in turn than from one.
-  static constexpr int kStreams = 8;
-
-  // `count` is a multiple of kStreams * kCacheLine.
+  // Reads from `Streams` distant places in turn. `count` is a multiple of Streams * kCacheLine.
+  template <int Streams>
   static uint32_t stream(const std::byte* bytes, size_t count) {
+    constexpr size_t kAheadBytes = 4096 / Streams;
     Words sum{};
-    for (const std::byte* first = bytes; first < bytes + count / kStreams; first += kCacheLine) {
-      WEIR_UNROLL for (int stream = 0; stream < kStreams; ++stream) {
-        const std::byte* line = first + count / kStreams * stream;
-        __builtin_prefetch(line + size_t{8} * kCacheLine);
+    for (const std::byte* first = bytes; first < bytes + count / Streams; first += kCacheLine) {
+      WEIR_UNROLL for (int stream = 0; stream < Streams; ++stream) {
+        const std::byte* line = first + count / Streams * stream;
+        __builtin_prefetch(line + kAheadBytes);
         WEIR_UNROLL for (size_t i = 0; i < kCacheLine; i += sizeof sum) sum += V::load_words(line + i);
       }
     }

@@ -43,7 +43,7 @@ constexpr Kernels make_kernels(const char* name, std::integer_sequence<int, Type
           .merge = AttentionKernels<Set>::merge,
           .convolve = DeltaNetKernels<Set>::convolve,
           .delta_steps = DeltaNetKernels<Set>::delta_steps,
-          .stream = ProbeKernels<Set>::stream,
+          .streams = {ProbeKernels<Set>::template stream<1>, ProbeKernels<Set>::template stream<8>},
           .multiply_add_in_registers = ProbeKernels<Set>::multiply_add_in_registers};
 }
 
