@@ -29,7 +29,7 @@ def agrees(program: Path, path: Path, conversations: list[Json]) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folders", nargs="*", type=Path, default=[ROOT.parent / "shared/templates"])
+    parser.add_argument("folders", nargs="+", type=Path)
     parser.add_argument("--program", type=Path, default=ROOT / "build/tests/jinja/render_lines")
     parser.add_argument("--conversations", type=int, default=300)
     options = parser.parse_args()
