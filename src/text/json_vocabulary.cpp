@@ -122,7 +122,7 @@ class TokenTable {
 
   void set_added(const std::string& source, const json& id, const json& entry) {
     const json& content = field_of(entry, "content");
-    if (!id.is_number_unsigned() || id >= kMostTokens || !content.is_string()) {
+    if (!id.is_number_unsigned() || id.get<uint64_t>() >= kMostTokens || !content.is_string()) {
       refuse_setting(source, "added token", entry);
     }
     const auto& spelling = content.get_ref<const std::string&>();
