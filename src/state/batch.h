@@ -1,8 +1,8 @@
 // The rows of one forward pass and the state that they continue. A Batch borrows its buffers from the Step that made
 // it.
 //
-// A layer reaches state only through cache() and recurrent(), and both check what they hand out on every call. So state
-// is validated exactly where it is consumed: see "The recurrent-state rule" in docs/architecture.md.
+// A layer reaches pages and recurrent state only through cache() and recurrent(), which check them on every call. So
+// state is validated exactly where it is consumed: see "The recurrent-state rule" in docs/architecture.md.
 #pragma once
 
 #include <cstdint>

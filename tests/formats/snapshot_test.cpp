@@ -109,16 +109,18 @@ TEST_F(Snapshot, TransformsQwensSmallTensorsAndMapsTheRest) {
 }
 
 TEST_F(Snapshot, AsksQwenForDeltaNetSizesOnlyWhereItHasSuchALayer) {
-  const auto write_with_interval = [&](int interval) {
-    write(fmt::format(R"({{"model_type": "qwen3_5_text", "num_hidden_layers": 2, "tie_word_embeddings": true,
-                           "full_attention_interval": {}, "linear_num_value_heads": 0}})",
-                      interval),
-          {{"model.norm.weight", {}}});
-  };
-  write_with_interval(1);
-  EXPECT_FALSE(read().metadata.contains("qwen35.ssm.time_step_rank"));
-  write_with_interval(2);
-  EXPECT_THAT(load_error([&] { read(); }), testing::HasSubstr("linear_num_value_heads is 0"));
+  for (const char* const type : {"qwen3_5_text", "qwen3_5_moe_text"}) {
+    const auto write_with_interval = [&](int interval) {
+      write(fmt::format(R"({{"model_type": "{}", "num_hidden_layers": 2, "tie_word_embeddings": true,
+                             "full_attention_interval": {}, "linear_num_value_heads": 0}})",
+                        type, interval),
+            {{"model.norm.weight", {}}});
+    };
+    write_with_interval(1);
+    EXPECT_FALSE(read().metadata.contains(read().architecture() + ".ssm.time_step_rank"));
+    write_with_interval(2);
+    EXPECT_THAT(load_error([&] { read(); }), testing::HasSubstr("linear_num_value_heads is 0"));
+  }
 }
 
 TEST_F(Snapshot, GivesGemmaItsDivisorsAndWidths) {

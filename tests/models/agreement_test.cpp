@@ -141,9 +141,10 @@ TEST(Layout, PredictionBlockChangesNothing) {
 
 // A snapshot lists its DeltaNet layers, where most GGUF files give only the interval.
 TEST(Layout, IntervalEqualsTheListOfLayers) {
-  for (const char* const variant : {"qwen_dense", "qwen_ends_recurrent", "qwen_no_attention", "qwen_attention_only"}) {
+  for (const char* const variant : {"qwen_dense", "qwen_experts", "qwen_ends_recurrent", "qwen_no_attention",
+                                    "qwen_attention_only", "qwen_attention_only_experts"}) {
     Checkpoint checkpoint = golden(variant).checkpoint;
-    checkpoint.metadata.erase("qwen35.attention.recurrent_layers");
+    checkpoint.metadata.erase(checkpoint.architecture() + ".attention.recurrent_layers");
     expect_same_model(golden(variant), checkpoint);
   }
 }

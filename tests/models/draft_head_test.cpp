@@ -69,6 +69,16 @@ TEST_P(Heads, ChangeNoLogitOfTheModel) {
   EXPECT_EQ(drafting.model->facts().bytes_per_decoded_token, plain.model->facts().bytes_per_decoded_token);
 }
 
+TEST_P(Heads, AddNoRecurrentState) {
+  const auto recurrent_bytes = [&](const Checkpoint* head) {
+    const Runner runner(source.checkpoint, {.repack = false, .draft_head = head});
+    size_t bytes = 0;
+    for (const RecurrentGroup& group : runner.model->state_spec().recurrent_groups()) bytes += group.bytes;
+    return bytes;
+  };
+  EXPECT_EQ(recurrent_bytes(&*source.head), recurrent_bytes(nullptr));
+}
+
 TEST_P(Heads, AnySettingIsRefusedOrRuns) {
   int refusals = 0;
   for (const auto& entry : source.head->metadata.entries()) {

@@ -33,12 +33,27 @@ TEST_P(WithoutDeltaNet, HasNoRecurrentState) {
   EXPECT_EQ(runner.pool.used_bytes(), (CacheLayout{.heads = 1, .head_size = 64}.page_bytes()));
 }
 
-TEST_P(WithoutDeltaNet, NeedsNoDeltaNetSettings) {
+// The golden has none of these settings, and llama.cpp's converter writes them all.
+TEST_P(WithoutDeltaNet, IgnoresDeltaNetSettings) {
   Checkpoint checkpoint = expected.checkpoint;
-  for (const char* const key : {"conv_kernel", "state_size", "group_count", "time_step_rank", "inner_size"})
-    checkpoint.metadata.erase(checkpoint.architecture() + ".ssm." + key);
+  for (const char* const name : {"conv_kernel", "state_size", "group_count", "time_step_rank", "inner_size"}) {
+    const std::string key = checkpoint.architecture() + ".ssm." + name;
+    ASSERT_FALSE(checkpoint.metadata.contains(key));
+    checkpoint.metadata.set(key, int64_t{0});
+  }
   Runner runner(checkpoint);
   expect_greedy_agrees(runner, expected);
+}
+
+TEST_P(WithoutDeltaNet, IgnoresStrayRecurrentState) {
+  Runner runner(expected.checkpoint);
+  const Rows cold = runner.score(expected.greedy_prompt);
+  Sequence sequence;
+  const Extension extension{&sequence, expected.greedy_prompt, 1};
+  const Step step = runner.pool.reserve({&extension, 1});
+  Batch batch = step.batch();
+  batch.recurrent_states.push_back({.group = -1});
+  EXPECT_TRUE(identical(runner.logits(batch), {cold.back()}));
 }
 
 TEST_P(WithoutDeltaNet, StillRejectsMissingPages) {
@@ -60,14 +75,15 @@ class WithDeltaNet : public ::testing::TestWithParam<const char*> {
  protected:
   using States = std::vector<RecurrentState>;
 
-  // Damages the state of a step of two sequences: in prefill and in decode, with and without wanted rows. Each time the
-  // step fails for `cause`, and the sequences go on as if it had never been tried.
-  void expect_rejected(const char* cause, const std::function<void(States&)>& damage) {
+  // Damages the state of steps of two sequences, with `counts` rows each, with and without wanted and drafted rows.
+  // Each time the step fails for `cause`, and the sequences go on as if it had never been tried.
+  void expect_rejected(const char* cause, const std::function<void(States&)>& damage,
+                       const std::vector<int>& counts = {5, 1, 1}) {
     const std::span<const int32_t> tokens = std::span(golden(GetParam()).tokens).first(7);
     const Rows cold = runner.score(tokens);
     Sequence first;
     Sequence second;
-    for (const int count : {5, 1, 1}) {
+    for (const int count : counts) {
       const int length = first.length();
       const std::vector<Extension> extensions{{&first, tokens.subspan(length, count), 1},
                                               {&second, tokens.last(count)}};
@@ -80,6 +96,9 @@ class WithDeltaNet : public ::testing::TestWithParam<const char*> {
             ::testing::AllOf(::testing::StartsWith("recurrent state"), ::testing::HasSubstr(cause)));
         EXPECT_THAT([&] { runner.logits(batch); }, rejected);
         batch.wanted.clear();
+        EXPECT_THAT([&] { runner.logits(batch); }, rejected);
+        DraftedRun drafted{.rows = count};
+        batch.drafted = {&drafted, 1};
         EXPECT_THAT([&] { runner.logits(batch); }, rejected);
       }
       EXPECT_TRUE(identical(runner.step(extensions), {cold[length + count - 1]}));
@@ -142,6 +161,23 @@ TEST_P(WithDeltaNet, HoldsForksToTheSameRule) {
   expect_rejected("malformed", [&](States& states) { states[0].forks = {{1, small.get()}}; });
   expect_rejected("out of range", [&](States& states) { states[0].forks = {{5, spare.get()}}; });
   expect_rejected("duplicate", [](States& states) { states[1].forks = {{1, states[0].after}}; });
+}
+
+TEST_P(WithDeltaNet, RejectsForksThatCollide) {
+  const size_t bytes = runner.model->state_spec().recurrent_groups().at(0).bytes;
+  const auto first = runner.backend->allocate(bytes);
+  const auto second = runner.backend->allocate(bytes);
+  const auto expect_forks_rejected = [&](const char* cause, const std::vector<RecurrentFork>& forks) {
+    expect_rejected(cause, [&](States& states) { states[0].forks = forks; }, {5});
+  };
+  expect_forks_rejected("out of range", {{0, first.get()}});
+  expect_forks_rejected("out of range", {{2, first.get()}, {2, second.get()}});
+  expect_forks_rejected("duplicate", {{1, first.get()}, {2, first.get()}});
+  const auto fork_onto_a_read = [&](States& states) {
+    states[0].forks = {{1, first.get()}};
+    states[1].before = first.get();
+  };
+  expect_rejected("duplicate", fork_onto_a_read, {5});
 }
 
 INSTANTIATE_TEST_SUITE_P(RecurrentRule, WithDeltaNet,
