@@ -10,7 +10,7 @@ endfunction()
 # CONCURRENT labels it for the run under ThreadSanitizer.
 function(weir_test name)
   cmake_parse_arguments(PARSE_ARGV 1 test "CONCURRENT" "" "SOURCES;LINK")
-  add_executable(${name}_test ${test_SOURCES})
+  add_executable(${name}_test ${test_SOURCES} ${PROJECT_SOURCE_DIR}/tests/base/keep_libraries.cpp)
   target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_compile_definitions(${name}_test PRIVATE WEIR_TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data")
   # Test code is slow to optimise and gains nothing from it.
