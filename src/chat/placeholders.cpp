@@ -61,10 +61,16 @@ std::string Placeholders::add(Filling filling) {
     std::random_device device;
     prefix_ = std::to_string(std::uniform_int_distribution<int64_t>(100'000'000'000, 899'999'999'999)(device));
   }
-  has_end_ = has_end_ || filling.ends_prompt;
+  if (end_ && filling.text == spell(*end_)) {
+    filling.text = fillings_[*end_].text;
+    filling.ends_prompt = true;
+  }
+  if (filling.ends_prompt) end_ = fillings_.size();
   fillings_.push_back(std::move(filling));
-  return fmt::format("{}{:0{}}", prefix_, fillings_.size() - 1, kIndexDigits);
+  return spell(fillings_.size() - 1);
 }
+
+std::string Placeholders::spell(size_t index) const { return fmt::format("{}{:0{}}", prefix_, index, kIndexDigits); }
 
 jinja::Output Placeholders::fill(jinja::Output output) const {
   if (fillings_.empty()) return output;
@@ -83,10 +89,11 @@ jinja::Output Placeholders::fill(jinja::Output output) const {
                         text.substr(end).starts_with(filling.found.after);
     splicer.copy(copied, framed ? at - filling.found.before.size() : at);
     copied = framed ? end + filling.found.after.size() : end;
-    if (framed) splicer.write(filling);
+    if (!framed) continue;
+    splicer.write(filling);
     if (filling.ends_prompt) return splicer.take();
   }
-  if (has_end_) throw RequestError("the chat template leaves out the part of the last message that is to be continued");
+  if (end_) throw RequestError("the chat template leaves out the part of the last message that is to be continued");
   splicer.copy(copied, text.size());
   return splicer.take();
 }

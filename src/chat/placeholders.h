@@ -4,6 +4,7 @@
 // an integer. It goes into the template's variables, and is replaced in the output.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -26,15 +27,18 @@ class Placeholders {
     bool ends_prompt = false;
   };
 
+  // A filling whose text is the placeholder that ends the prompt takes over its text and its job.
   std::string add(Filling filling);
 
   // Throws RequestError if the placeholder that should end the prompt is missing.
   jinja::Output fill(jinja::Output output) const;
 
  private:
+  std::string spell(size_t index) const;
+
   std::string prefix_;
   std::vector<Filling> fillings_;
-  bool has_end_ = false;
+  std::optional<size_t> end_;  // the filling that ends the prompt
 };
 
 }  // namespace weir

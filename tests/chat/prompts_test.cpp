@@ -123,6 +123,13 @@ TEST_P(Prompts, ReminderStaysInPlaceAndIsNoQuestion) {
   }
 }
 
+TEST_P(Prompts, TrailingReminderCanBeContinued) {
+  const std::string closed = text({question_, message("system", "Be brief.")});
+  Conversation conversation = thinking({question_, message("system", "Be ")});
+  conversation.continue_final_message = true;
+  EXPECT_EQ(format_->render(conversation).text, closed.substr(0, closed.rfind("brief.")));
+}
+
 TEST_P(Prompts, NoResultIsDropped) {
   const std::string interrupted =
       text({question_, calling(), message("system", "Be brief."), result(), result("Too.")});
