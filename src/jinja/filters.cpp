@@ -119,20 +119,38 @@ Value filter_tojson(const Value& value, Arguments& arguments) {
   return Value::string(to_json(value, style));
 }
 
-// `format` is from_chars's base, for an integer.
-template <typename Number, typename... Format>
-std::optional<Number> parse_number(const Text& text, Format... format) {
-  const Text digits = replace(strip(text, Value::none(), Side::both), "_", Text(), -1);
+Text without_spacing(const Text& number) { return replace(strip(number, Value::none(), Side::both), "_", Text(), -1); }
+
+std::optional<double> parse_real(const Text& text) {
+  const Text digits = without_spacing(text);
   const std::string_view view = digits.view().substr(digits.view().starts_with('+') ? 1 : 0);
-  Number number{};
-  const auto [end, error] = std::from_chars(view.begin(), view.end(), number, format...);
+  double number = 0;
+  const auto [end, error] = std::from_chars(view.begin(), view.end(), number);
   return error == std::errc() && end == view.end() ? std::optional(number) : std::nullopt;
+}
+
+// Digit by digit, because from_chars stops at 64 bits.
+std::optional<Integer> parse_integer(const Text& text, int base) {
+  const Text digits = without_spacing(text);
+  std::string_view view = digits.view();
+  const int sign = view.starts_with('-') ? -1 : 1;
+  if (sign < 0 || view.starts_with('+')) view.remove_prefix(1);
+  if (view.empty()) return std::nullopt;
+  Integer number = 0;
+  bool too_wide = false;
+  for (const char& character : view) {
+    int digit = 0;
+    if (std::from_chars(&character, &character + 1, digit, base).ec != std::errc()) return std::nullopt;
+    too_wide |= __builtin_mul_overflow(number, base, &number) || __builtin_add_overflow(number, digit, &number);
+  }
+  if (too_wide) throw TemplateError("integers wider than 128 bits are not supported");
+  return sign * number;
 }
 
 std::optional<double> to_real(const Value& value) {
   value.require_defined();
   if (value.is_number()) return value.as_real();
-  return value.is(Kind::string) ? parse_number<double>(value.as_text()) : std::nullopt;
+  return value.is(Kind::string) ? parse_real(value.as_text()) : std::nullopt;
 }
 
 Value filter_float(const Value& value, Arguments& arguments) {
@@ -146,7 +164,7 @@ Value filter_int(const Value& value, Arguments& arguments) {
   const auto base = static_cast<int>(std::clamp<Integer>(arguments.take_integer("base", 10), 2, 36));
   if (value.is_whole()) return Value::integer(value.as_integer());
   if (value.is(Kind::string)) {
-    if (const auto whole = parse_number<int64_t>(value.as_text(), base)) return Value::integer(*whole);
+    if (const auto whole = parse_integer(value.as_text(), base)) return Value::integer(*whole);
   }
   const std::optional<double> number = to_real(value);
   if (!number || !std::isfinite(*number)) return fallback;
@@ -167,7 +185,7 @@ Value filter_round(const Value& value, Arguments& arguments) {
     if (value.is_whole()) return Value::integer(value.as_integer());
     // Python rounds the exact decimal value, as printing does.
     const Text digits(fmt::format("{:.{}f}", value.as_real(), static_cast<int>(precision)));
-    return Value::real(parse_number<double>(digits).value_or(value.as_real()));
+    return Value::real(parse_real(digits).value_or(value.as_real()));
   }
   const double scale = std::pow(10.0, static_cast<double>(precision));
   // Python passes through an integer here, which has no negative zero.

@@ -62,6 +62,7 @@ TEST(Limits, MemoryInUseIsBounded) {
   EXPECT_EQ(error_of(grow("[]", "['abcdefgh' * 100 * 100]", 30), {.memory_bytes = 1'000'000}), "no error");
   EXPECT_THAT(error_of("{{ range(100001) }}"), HasSubstr("limit of 100000"));
   EXPECT_THAT(error_of("{{ 2 ** 1000 }}"), HasSubstr("128 bits"));
+  EXPECT_THAT(error_of("{{ ('f' * 40) | int(base=16) }}"), HasSubstr("128 bits"));
   EXPECT_THAT(error_of(std::string(kMaxSourceBytes + 1, 'a')), HasSubstr("limit of 1048576"));
 }
 
