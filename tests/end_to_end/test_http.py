@@ -169,11 +169,16 @@ def test_stalled_client_is_dropped(model, sent):
         assert read_to_end(connection)[:12] == (b"HTTP/1.1 408" if sent else b"")
 
 
-def test_body_cannot_trickle_in_for_ever(model):
+@pytest.mark.parametrize("start", [b"Slow: a", b"Content-Length: 500\r\n\r\n"], ids=["header", "body"])
+def test_request_cannot_trickle_in_for_ever(model, start):
     with Server(model, "-to", 0.5) as server, server.socket() as connection:
-        connection.sendall(b"POST /tokenize HTTP/1.1\r\nContent-Length: 500\r\n\r\n")
-        while not select.select([connection], [], [], 0.05)[0]:
+        connection.sendall(b"POST /tokenize HTTP/1.1\r\n" + start)
+        for _ in range(400):
+            if select.select([connection], [], [], 0.05)[0]:
+                break
             connection.sendall(b" ")
+        else:
+            pytest.fail("the server went on reading")
         assert read_response(connection)[0] == 408
 
 
