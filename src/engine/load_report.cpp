@@ -34,8 +34,12 @@ void log_loaded(const EngineFacts& facts, const PlacedModel& placed) {
   const char* reason = needs.workload.context != 0              ? ""
                        : facts.context == facts.trained_context ? " (the model's trained length)"
                                                                 : " (the most that fits in memory)";
-  logger().info("context: {} tokens{}, shared by up to {} requests at once", plan.workload.context, reason,
-                plan.workload.sequences);
+  if (plan.workload.sequences == 1) {
+    logger().info("context: {} tokens{}, for one request at a time", plan.workload.context, reason);
+  } else {
+    logger().info("context: {} tokens{}, shared by up to {} requests at once", plan.workload.context, reason,
+                  plan.workload.sequences);
+  }
   if (facts.context < plan.workload.context) {
     logger().info("one request may use {} tokens, the model's trained length", facts.context);
   }
