@@ -148,7 +148,7 @@ double measure_memory_gain(ThreadPool& pool) {
 
 void bench_cores(const Checkpoint& checkpoint, int depth) {
   const auto rehearsing = std::make_shared<RehearsingPool>();
-  const auto real = std::make_shared<ThreadPool>(usable_cores());
+  const auto real = std::make_shared<ThreadPool>(choose_seats(allowed_cores(), usable_cores()));
   Subject rehearsed(checkpoint, rehearsing, depth);
   Subject measured(checkpoint, real, depth);
   const double run_seconds = measure_run_seconds(*real);

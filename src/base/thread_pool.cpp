@@ -1,6 +1,8 @@
 #include "base/thread_pool.h"
 
+#include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <system_error>
 
 #include "base/error.h"
@@ -29,14 +31,26 @@ bool spin_until(const Condition& condition) {
 
 }  // namespace
 
-ThreadPool::ThreadPool(int threads) : size_(threads) {
-  if (threads < 1) throw Error("a thread pool needs at least 1 thread, not {}", threads);
-  shares_ = std::vector<Share>(threads);
+ThreadPool::ThreadPool(int threads) : ThreadPool(std::vector<Seat>(std::max(threads, 0))) {}
+
+ThreadPool::ThreadPool(std::span<const Seat> seats) : size_(static_cast<int>(seats.size())), shares_(seats.size()) {
+  if (seats.empty()) throw Error("a thread pool needs at least 1 thread");
+  double speeds = 0;
+  for (int thread = 0; thread < size_; ++thread) {
+    members_.push_back({speeds += seats[thread].speed, neighbours_of(seats, thread)});
+    if (seats[thread].speed == seats.front().speed) ++fast_threads_;
+  }
+  for (Member& member : members_) member.end /= speeds;
   try {
-    for (int thread = 1; thread < threads; ++thread) workers_.emplace_back([this, thread] { serve(thread); });
+    for (int thread = 1; thread < size_; ++thread) {
+      workers_.emplace_back([this, thread, processors = seats[thread].processors] {
+        if (!processors.empty()) confine_thread(processors);
+        serve(thread);
+      });
+    }
   } catch (const std::system_error& failure) {
     stop();
-    throw Error("cannot start {} threads: {}", threads, failure.what());
+    throw Error("cannot start {} threads: {}", size_, failure.what());
   }
 }
 
@@ -58,11 +72,14 @@ void ThreadPool::dispatch(int tasks, const void* work, Call call) {
   work_ = work;
   call_ = call;
   unfinished_.store(tasks, std::memory_order_relaxed);
+  // Slow cores would only delay a run in which no fast one has a second task.
+  const bool is_short = tasks <= fast_threads_;
+  takers_.store(is_short ? fast_threads_ : size_, std::memory_order_relaxed);
   ++round_;
-  const auto start_of = [&](int64_t thread) { return static_cast<int>((thread * tasks + size_ - 1) / size_); };
-  for (int thread = 0; thread < size_; ++thread) {
-    if (const Range range{start_of(thread), start_of(thread + 1)}; range.first < range.end)
-      shares_[thread].left.store(range, std::memory_order_release);
+  for (int thread = 0, first = 0; first < tasks; ++thread) {
+    const int end = is_short ? first + 1 : static_cast<int>(std::ceil(members_[thread].end * tasks));
+    if (first < end) shares_[thread].left.store({first, end}, std::memory_order_release);
+    first = end;
   }
   ++round_;
   if (sleepers_ > 0) wake_workers();
@@ -97,8 +114,8 @@ void ThreadPool::work_through(std::atomic<Range>& left, int thread) {
 }
 
 ThreadPool::Range ThreadPool::steal(int thread) {
-  for (int distance = 1; distance < size_; ++distance) {
-    std::atomic<Range>& left = shares_[(thread + distance) % size_].left;
+  for (const int neighbour : members_[thread].neighbours) {
+    std::atomic<Range>& left = shares_[neighbour].left;
     for (Range range = left; range.first < range.end;) {
       const int middle = range.first + (range.end - range.first) / 2;
       if (left.compare_exchange_weak(range, {range.first, middle})) return {middle, range.end};
@@ -113,7 +130,7 @@ void ThreadPool::serve(int thread) {
   while (!stopping_) {
     if (spin_until([&] { return round_.load(std::memory_order_relaxed) / 2 != served; })) {
       served = round_ / 2;
-      drain(thread);
+      if (thread < takers_.load(std::memory_order_relaxed)) drain(thread);
       idle_since = std::chrono::steady_clock::now();
     } else if (std::chrono::steady_clock::now() - idle_since > kSpinTime) {
       // Either dispatch() sees this sleeper, or the sleeper sees its tasks.

@@ -1,7 +1,8 @@
-// A run deals its tasks to the threads in consecutive shares, so a thread reads memory in order and touches no shared
-// counter. One that runs out takes half of what a neighbour has left. The run ends when its tasks are done, not when
-// every thread has checked in: a thread that is slow or descheduled delays only the task it holds. Workers spin between
-// the runs of a step, so that starting one costs no system call, and sleep when none has come for a while.
+// A run deals its tasks to the threads in consecutive shares, by their speed, so a thread reads memory in order and
+// touches no shared counter. One that runs out takes half of what a neighbour has left. The run ends when its tasks are
+// done, not when every thread has checked in: a thread that is slow or descheduled delays only the task it holds.
+// Workers spin between the runs of a step, so that starting one costs no system call, and sleep when none has come for
+// a while.
 #pragma once
 
 #include <atomic>
@@ -11,6 +12,7 @@
 #include <vector>
 
 #include "base/pinned.h"
+#include "base/seating.h"
 
 namespace weir {
 
@@ -18,6 +20,8 @@ class ThreadPool : Pinned {
  public:
   // `threads` counts the caller of run().
   explicit ThreadPool(int threads);
+  // The first seat is left free for the caller, who is not moved there.
+  explicit ThreadPool(std::span<const Seat> seats);
   virtual ~ThreadPool();
 
   int size() const { return size_; }
@@ -51,6 +55,10 @@ class ThreadPool : Pinned {
   struct alignas(64) Share {
     std::atomic<Range> left;
   };
+  struct Member {
+    double end;  // of its share, as a fraction of the tasks
+    std::vector<int> neighbours;
+  };
 
   // Returns when no share has a task left.
   void drain(int thread);
@@ -62,12 +70,15 @@ class ThreadPool : Pinned {
   void stop();
 
   std::mutex turn_;
-  std::vector<Share> shares_;  // by thread
+  std::vector<Share> shares_;    // by thread
+  std::vector<Member> members_;  // likewise
+  int fast_threads_ = 0;         // the first ones
 
   // Written before the shares are dealt, and read only by a thread that has claimed a task.
   alignas(64) const void* work_ = nullptr;
   Call call_ = nullptr;
   std::atomic<uint32_t> round_ = 0;  // odd while the shares are being dealt
+  std::atomic<int> takers_ = 0;      // the first so many threads take part
 
   alignas(64) std::atomic<int> unfinished_ = 0;
   alignas(64) std::atomic<int> sleepers_ = 0;

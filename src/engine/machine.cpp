@@ -23,7 +23,7 @@ std::filesystem::path pipeline_folder() {
 
 Machine::Machine(int threads) {
   if (threads < 0 || threads > 1024) throw LoadError("{} is {}, not in [0, 1024]", option::kThreads, threads);
-  pool_ = std::make_shared<ThreadPool>(threads == 0 ? usable_cores() : threads);
+  pool_ = std::make_shared<ThreadPool>(choose_seats(allowed_cores(), threads == 0 ? usable_cores() : threads));
 }
 
 int Machine::threads() const { return pool_->size(); }

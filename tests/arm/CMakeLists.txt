@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.25)
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
 set(CMAKE_CXX_COMPILER aarch64-linux-gnu-g++)
-set(CMAKE_CROSSCOMPILING_EMULATOR qemu-aarch64 -cpu neoverse-n1)
+set(CMAKE_CROSSCOMPILING_EMULATOR qemu-aarch64 -cpu max,sve=off)
 project(weir_arm LANGUAGES CXX)
 
 cmake_path(SET PROJECT_SOURCE_DIR NORMALIZE ${CMAKE_CURRENT_SOURCE_DIR}/../..)
@@ -27,7 +27,7 @@ add_library(GTest::gtest_main ALIAS googletest)
 
 set(base ${PROJECT_SOURCE_DIR}/src/base)
 add_library(weir_base STATIC ${base}/os/files.cpp ${base}/os/mapped_file.cpp ${base}/os/mapping_guard.cpp
-  ${base}/os/resources.cpp ${base}/thread_pool.cpp)
+  ${base}/os/resources.cpp ${base}/os/topology.cpp ${base}/seating.cpp ${base}/thread_pool.cpp)
 target_include_directories(weir_base PUBLIC ${PROJECT_SOURCE_DIR}/src)
 add_subdirectory(${PROJECT_SOURCE_DIR}/src/compute src)
 enable_testing()

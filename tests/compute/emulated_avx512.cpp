@@ -1,4 +1,4 @@
-// The AVX-512 kernels on any processor, through SIMDe.
+// The AVX-512 kernels on any processor, through SIMDe, and AMX's through a model of its instructions.
 
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512.h>
@@ -32,6 +32,7 @@ Result on_both_halves(Argument argument, const Convert& convert) {
 
 #include "compute/cpu/instruction_sets/avx512.h"
 #include "compute/cpu/kernels/table.h"
+#include "compute/modelled_tiles.h"
 
 namespace weir {
 namespace {
@@ -50,5 +51,6 @@ struct EmulatedAvx512 : cpu::Avx512 {
 }  // namespace
 
 extern const cpu::Kernels kEmulatedAvx512Kernels = cpu::make_kernels<EmulatedAvx512>("AVX-512 through SIMDe");
+extern const cpu::MatrixUnit kModelledAmxUnit = cpu::make_matrix_unit<cpu::Amx<EmulatedAvx512, ModelledTiles>>("AMX");
 
 }  // namespace weir

@@ -1,21 +1,21 @@
 #include "base/os/resources.h"
 
-#include <fmt/core.h>
-#include <sched.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <limits>
-#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "base/arithmetic.h"
+#include "base/seating.h"
 
 namespace weir {
 namespace {
@@ -46,17 +46,7 @@ std::vector<std::filesystem::path> control_groups() {
 }  // namespace
 
 int usable_cores() {
-  cpu_set_t allowed;
-  CPU_ZERO(&allowed);
-  sched_getaffinity(0, sizeof allowed, &allowed);
-  std::set<std::string> cores;
-  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (!CPU_ISSET(cpu, &allowed)) continue;
-    std::string siblings = std::to_string(cpu);
-    std::ifstream(fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu)) >> siblings;
-    cores.insert(siblings);
-  }
-  size_t count = cores.size();
+  size_t count = count_useful_cores(allowed_cores());
   for (const auto& group : control_groups()) {
     size_t quota = 0;
     size_t period = 0;
@@ -110,6 +100,13 @@ void* allocate_aligned(size_t bytes) {
 
 #ifdef __aarch64__
 bool has_dot_products() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
+bool has_matrix_products() { return (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0; }
+#elif defined(__x86_64__)
+bool request_tile_registers() {
+  constexpr int kRequestPermission = 0x1023;  // ARCH_REQ_XCOMP_PERM, which older headers lack
+  constexpr int kTileData = 18;
+  return syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+}
 #endif
 
 }  // namespace weir

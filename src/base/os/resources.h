@@ -6,7 +6,7 @@
 
 namespace weir {
 
-// Physical cores; at least 1.
+// Physical cores that are worth a thread; at least 1.
 int usable_cores();
 
 // Bytes that can be allocated now without swapping, and within the process's limits.
@@ -22,6 +22,10 @@ bool has_address_limit();
 
 #ifdef __aarch64__
 bool has_dot_products();
+bool has_matrix_products();
+#elif defined(__x86_64__)
+// Linux lets a process use AMX only after it has asked.
+bool request_tile_registers();
 #endif
 
 }  // namespace weir

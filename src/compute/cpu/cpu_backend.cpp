@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "compute/cpu/matrix_trial.h"
 #include "compute/cpu/operations.h"
 #include "compute/cpu/panel_matrix.h"
 #include "compute/cpu/products.h"
@@ -14,14 +15,14 @@ namespace {
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend(std::shared_ptr<ThreadPool> threads, const Kernels& kernels)
-      : kernels_(kernels), workspace_(kernels, std::move(threads)) {}
+  CpuBackend(std::shared_ptr<ThreadPool> threads, const Kernels& kernels, std::string name)
+      : kernels_(kernels), name_(std::move(name)), workspace_(kernels, std::move(threads)) {}
 
   ThreadPool& threads() override { return workspace_.threads; }
 
   std::string description() const override {
     const int threads = workspace_.threads.size();
-    return fmt::format("CPU ({}, {} thread{})", kernels_.name, threads, threads == 1 ? "" : "s");
+    return fmt::format("CPU ({}, {} thread{})", name_, threads, threads == 1 ? "" : "s");
   }
 
   std::unique_ptr<Matrix> load_matrix(const WeightData& data, const MatrixOptions& options) override {
@@ -233,6 +234,7 @@ class CpuBackend final : public Backend {
   }
 
   const Kernels& kernels_;
+  std::string name_;
   Workspace workspace_;
   WeightArena arena_;
 };
@@ -245,11 +247,12 @@ std::unique_ptr<Backend> make_cpu_backend(int threads) {
 }
 
 std::unique_ptr<Backend> make_cpu_backend(std::shared_ptr<ThreadPool> threads) {
-  return std::make_unique<cpu::CpuBackend>(std::move(threads), *cpu::supported_kernels().front());
+  const cpu::ChosenKernels& best = cpu::best_kernels();
+  return std::make_unique<cpu::CpuBackend>(std::move(threads), best.kernels, best.description);
 }
 
 std::unique_ptr<Backend> make_cpu_backend(int threads, const cpu::Kernels& kernels) {
-  return std::make_unique<cpu::CpuBackend>(std::make_shared<ThreadPool>(threads), kernels);
+  return std::make_unique<cpu::CpuBackend>(std::make_shared<ThreadPool>(threads), kernels, kernels.name);
 }
 
 }  // namespace weir

@@ -1,5 +1,6 @@
 // Gated DeltaNet, token by token in prefill as in decode. A task takes one value head of one sequence from the
-// convolution to the gated norm; heads that share a key head each convolve it for themselves.
+// convolution to the gated norm; heads that share a key head each convolve it for themselves. With more threads than
+// heads, tasks take some columns of a head each, and the norm follows in a run of its own.
 //
 // A layer's state is the convolution's last inputs, [taps - 1, channels], then each value head's matrix.
 
@@ -23,10 +24,24 @@ void prefetch(const float* values, int count) {
   for (int i = 0; i < count; i += kLineFloats) __builtin_prefetch(values + i, 0, 2);
 }
 
+// Some columns of a value head.
+struct HeadPart {
+  int head;
+  int first;
+  int count;
+};
+
+// output = silu(gates) * norm(result), for one head of one row. `result` is overwritten.
+void finish_head(const Workspace& workspace, const Norm& norm, const float* gates, int size, float* result,
+                 float* output) {
+  workspace.normalise(result, size, norm, nullptr, result);
+  workspace.kernels.activate(gates, Activation::silu, result, size, output);
+}
+
 class DeltaHead {
  public:
   DeltaHead(const Workspace& workspace, const DeltaNetInputs& inputs, const DeltaNetWeights& weights,
-            const RecurrentView& state, const RecurrentRun& run, int first_row, int head)
+            const RecurrentView& state, const RecurrentRun& run, int first_row, HeadPart part)
       : workspace_(workspace),
         inputs_(inputs),
         weights_(weights),
@@ -37,13 +52,16 @@ class DeltaHead {
         offset_(state.offset),
         first_row_(first_row),
         rows_(run.rows),
-        head_(head) {
+        head_(part.head),
+        columns_(part.count),
+        first_column_(part.head * layout_.value_size + part.first) {
+    const int head = part.head;
     const int ratio = layout_.value_heads / layout_.key_heads;
     const int key_head = weights.tiled_heads ? head % layout_.key_heads : head / ratio;
-    first_of_key_head_ = weights.tiled_heads ? head < layout_.key_heads : head % ratio == 0;
+    first_of_key_head_ = part.first == 0 && (weights.tiled_heads ? head < layout_.key_heads : head % ratio == 0);
     query_channel_ = key_head * layout_.key_size;
     key_channel_ = (layout_.key_heads + key_head) * layout_.key_size;
-    value_channel_ = 2 * layout_.key_heads * layout_.key_size + head * layout_.value_size;
+    value_channel_ = 2 * layout_.key_heads * layout_.key_size + first_column_;
   }
 
   static size_t scratch_floats(const RecurrentLayout& layout) {
@@ -56,7 +74,7 @@ class DeltaHead {
       run_rows(done, fork.rows, scratch, output);
       done = fork.rows;
       auto* const state = contents<float>(*fork.state, offset_);
-      std::copy_n(after_ + matrix_offset(), layout_.key_size * layout_.value_size, state + matrix_offset());
+      std::copy_n(after_ + matrix_offset(), layout_.key_size * columns_, state + matrix_offset());
       save_history(done, state);
     }
     run_rows(done, rows_, scratch, output);
@@ -91,17 +109,17 @@ class DeltaHead {
   }
 
   size_t matrix_offset() const {
-    return layout_.history_values() + static_cast<size_t>(head_) * layout_.key_size * layout_.value_size;
+    return layout_.history_values() + static_cast<size_t>(first_column_) * layout_.key_size;
   }
 
   void prefetch_row(int row, const Tensor& output) const {
     if (row >= rows_) return;
     prefetch(mixed(row) + query_channel_, layout_.key_size);
     prefetch(mixed(row) + key_channel_, layout_.key_size);
-    prefetch(mixed(row) + value_channel_, layout_.value_size);
+    prefetch(mixed(row) + value_channel_, columns_);
     if (!inputs_.gate) return;
-    prefetch(row_of(inputs_.gate, first_row_ + row) + head_ * layout_.value_size, layout_.value_size);
-    prefetch(row_of(output, first_row_ + row) + head_ * layout_.value_size, layout_.value_size);
+    prefetch(row_of(inputs_.gate, first_row_ + row) + first_column_, columns_);
+    prefetch(row_of(output, first_row_ + row) + first_column_, columns_);
   }
 
   void run_rows(int first, int end, float* scratch, const Tensor& output) const {
@@ -111,7 +129,7 @@ class DeltaHead {
 
   void run_stretch(int start, int tokens, float* scratch, const Tensor& output) const {
     const size_t key_size = layout_.key_size;
-    const size_t value_size = layout_.value_size;
+    const size_t value_size = columns_;
     float* queries = scratch;
     float* keys = queries + kStretchTokens * key_size;
     float* values = keys + kStretchTokens * key_size;
@@ -122,22 +140,26 @@ class DeltaHead {
       prefetch_row(row + kAheadRows, output);
       convolve_to_length(row, query_channel_, 1 / std::sqrt(static_cast<float>(key_size)), queries + token * key_size);
       convolve_to_length(row, key_channel_, 1, keys + token * key_size);
-      convolve(row, value_channel_, layout_.value_size, values + token * value_size);
+      convolve(row, value_channel_, columns_, values + token * value_size);
       overlaps[token] = workspace_.kernels.dot(keys + token * key_size, queries + token * key_size, layout_.key_size);
       decays[token] = decay(row);
       strengths[token] = 1 / (1 + std::exp(-row_of(inputs_.strength, first_row_ + row)[head_]));
     }
 
     const size_t matrix = matrix_offset();
-    workspace_.kernels.delta_steps({tokens, layout_.key_size, layout_.value_size, queries, keys, overlaps, decays,
-                                    strengths, values, (start == 0 ? before_ : after_) + matrix, after_ + matrix});
+    workspace_.kernels.delta_steps({tokens, layout_.key_size, columns_, queries, keys, overlaps, decays, strengths,
+                                    values, (start == 0 ? before_ : after_) + matrix, after_ + matrix});
     if (!inputs_.gate) return;
 
     for (int token = 0, row = first_row_ + start; token < tokens; ++token, ++row) {
       float* result = values + token * value_size;
-      workspace_.normalise(result, layout_.value_size, weights_.output_norm, nullptr, result);
-      workspace_.kernels.activate(row_of(inputs_.gate, row) + head_ * value_size, Activation::silu, result,
-                                  layout_.value_size, row_of(output, row) + head_ * value_size);
+      float* const into = row_of(output, row) + first_column_;
+      if (columns_ < layout_.value_size) {
+        std::copy_n(result, columns_, into);
+      } else {
+        finish_head(workspace_, weights_.output_norm, row_of(inputs_.gate, row) + first_column_, columns_, result,
+                    into);
+      }
     }
   }
 
@@ -146,7 +168,7 @@ class DeltaHead {
     for (int tap = 0; tap < layout_.taps - 1; ++tap) {
       const float* const from = mixed(rows + tap + 1 - layout_.taps);
       float* const to = state + static_cast<size_t>(tap) * layout_.channels();
-      std::copy_n(from + value_channel_, layout_.value_size, to + value_channel_);
+      std::copy_n(from + value_channel_, columns_, to + value_channel_);
       if (!first_of_key_head_) continue;
       std::copy_n(from + query_channel_, layout_.key_size, to + query_channel_);
       std::copy_n(from + key_channel_, layout_.key_size, to + key_channel_);
@@ -164,6 +186,8 @@ class DeltaHead {
   int first_row_;
   int rows_;
   int head_;
+  int columns_;
+  int first_column_;  // of the output
   bool first_of_key_head_;
   int query_channel_;
   int key_channel_;
@@ -181,10 +205,23 @@ Tensor delta_net(Workspace& workspace, const DeltaNetInputs& inputs, const Delta
 
   Tensor output = workspace.tensor(first_rows.back(), inputs.gate.columns);
   const Tensor scratch = workspace.per_thread(DeltaHead::scratch_floats(layout));
-  workspace.threads.run(static_cast<int>(state.runs.size()) * layout.value_heads, [&](int task, int thread) {
-    const int run = task / layout.value_heads;
-    DeltaHead(workspace, inputs, weights, state, state.runs[run], first_rows[run], task % layout.value_heads)
+  const int heads = static_cast<int>(state.runs.size()) * layout.value_heads;
+  int parts = 1;
+  while (2 * parts * heads <= workspace.threads.size() && layout.value_size % (2 * parts * kHeadMultiple) == 0)
+    parts *= 2;
+  const int columns = layout.value_size / parts;
+  workspace.threads.run(heads * parts, [&](int task, int thread) {
+    const int run = task / parts / layout.value_heads;
+    const HeadPart part{task / parts % layout.value_heads, task % parts * columns, columns};
+    DeltaHead(workspace, inputs, weights, state, state.runs[run], first_rows[run], part)
         .run(row_of(scratch, thread), output);
+  });
+  if (parts == 1 || !inputs.gate) return output;
+  workspace.for_each_row(output.rows * layout.value_heads, 8 * layout.value_size, [&](int index) {
+    const int row = index / layout.value_heads;
+    const int column = index % layout.value_heads * layout.value_size;
+    float* const result = row_of(output, row) + column;
+    finish_head(workspace, weights.output_norm, row_of(inputs.gate, row) + column, layout.value_size, result, result);
   });
   return output;
 }

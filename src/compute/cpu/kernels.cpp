@@ -56,4 +56,18 @@ std::span<const Kernels* const> supported_kernels() {
   return kSupported;
 }
 
+const MatrixUnit* supported_matrix_unit() {
+#ifdef WEIR_AMX_KERNELS
+  constexpr unsigned kTilesOfBytes = 3 << 24;  // AMX-TILE and AMX-INT8
+  unsigned edx = 0;
+  unsigned unused = 0;
+  if (supported_kernels().front() == &kAvx512Kernels && __get_cpuid_count(7, 0, &unused, &unused, &unused, &edx) != 0 &&
+      (edx & kTilesOfBytes) == kTilesOfBytes && request_tile_registers())
+    return &kAvx512AmxUnit;
+#elif defined(__aarch64__)
+  if (supported_kernels().front() == &kNeonKernels && has_matrix_products()) return &kNeonI8mmUnit;
+#endif
+  return nullptr;
+}
+
 }  // namespace weir::cpu

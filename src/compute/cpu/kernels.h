@@ -34,6 +34,9 @@ struct ProductKernels {
   // For the forms of panel_layout.h. Each is null if the type never takes that form.
   void (*multiply_wide)(const PanelProduct& product);
   void (*multiply_compact)(const PanelProduct& product);
+  // If it is set, this takes the place of multiply_wide from `matrix_tokens` on.
+  void (*multiply_by_matrices)(const PanelProduct& product) = nullptr;
+  int matrix_tokens = 0;
 };
 
 // A query head of one token. It sees the positions [first, end).
@@ -123,13 +126,24 @@ struct IntegerKernels {
   uint32_t (*multiply_add_in_registers)(size_t multiply_adds);
 };
 
+// Products on instructions that multiply whole matrices of bytes. They go with one set, and take its panels and inputs.
+struct MatrixUnit {
+  const char* name;
+  int least_tokens;
+  void (*multiply[kWeightTypeCount])(const PanelProduct& product);  // null for some types
+};
+
 extern const Kernels kScalarKernels;
 extern const Kernels kAvx2Kernels;
 extern const IntegerKernels kAvxVnniKernels;
 extern const Kernels kAvx512Kernels;
+extern const MatrixUnit kAvx512AmxUnit;
 extern const Kernels kNeonKernels;
+extern const MatrixUnit kNeonI8mmUnit;
 
 // Those that this processor can run, the fastest first. The last is the scalar reference.
 std::span<const Kernels* const> supported_kernels();
+// The one that goes with the first of them, or null.
+const MatrixUnit* supported_matrix_unit();
 
 }  // namespace weir::cpu

@@ -33,7 +33,7 @@ CpuLimits measure_cpu_limits(int threads) {
   constexpr size_t kPieceBytes = 4000 << 10 | 2560;
   constexpr size_t kTaskMultiplyAdds = size_t{1} << 28;
   const cpu::Kernels& kernels = *cpu::supported_kernels().front();
-  ThreadPool pool(threads);
+  ThreadPool pool(choose_seats(allowed_cores(), threads));
   const cpu::HostBuffer memory(kPieces * kPieceBytes);
   pool.run(kPieces,
            [&](int piece, int /*thread*/) { std::memset(memory.data() + piece * kPieceBytes, 1, kPieceBytes); });

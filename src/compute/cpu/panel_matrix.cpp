@@ -69,7 +69,13 @@ void PanelMatrix::multiply(int matrix, int panel, float* scratch, PanelProduct p
     pack(matrix, panel, scratch + panel_floats(), reinterpret_cast<std::byte*>(scratch));
     product.panel = reinterpret_cast<std::byte*>(scratch);
   }
-  (compact_ ? kernels().multiply_compact : kernels().multiply_wide)(product);
+  if (compact_) {
+    kernels().multiply_compact(product);
+  } else if (kernels().multiply_by_matrices != nullptr && product.tokens >= kernels().matrix_tokens) {
+    kernels().multiply_by_matrices(product);
+  } else {
+    kernels().multiply_wide(product);
+  }
   if (scales_.empty()) return;
   for (int token = 0; token < product.tokens; ++token) {
     float* const outputs = product.output + token * product.output_stride;

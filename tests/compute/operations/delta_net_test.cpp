@@ -101,7 +101,7 @@ struct DeltaNetCase {
 TEST_P(OperationTest, DeltaNetMatchesItsFormulaInAnyChunks) {
   for (const DeltaNetCase& test :
        {DeltaNetCase{{2, 4, 32, 64, 4}, false, 35}, DeltaNetCase{{2, 6, 128, 128, 4}, true, 5},
-        DeltaNetCase{{1, 1, 64, 32, 1}, false, 3}}) {
+        DeltaNetCase{{1, 1, 64, 32, 1}, false, 3}, DeltaNetCase{{1, 1, 32, 128, 4}, false, 35}}) {
     const Values together = run([&](Backend& ops) { return test.run_in_chunks(ops, test.rows); });
     expect_close(together, test.run_exactly(), 1e-4);
     for (const int chunk : {1, 2}) EXPECT_EQ(read_all(*ops_, test.run_in_chunks(*ops_, chunk)), together);
@@ -109,7 +109,7 @@ TEST_P(OperationTest, DeltaNetMatchesItsFormulaInAnyChunks) {
 }
 
 TEST_P(OperationTest, DeltaNetForksHoldTheStateOfShorterRuns) {
-  const DeltaNetCase test{{1, 2, 32, 32, 4}, false, 9};
+  const DeltaNetCase test{{1, 1, 32, 64, 4}, false, 9};
   const auto state = [&] { return ops_->allocate(test.layout.bytes()); };
   const auto before = state();
   const auto after = state();

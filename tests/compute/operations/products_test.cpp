@@ -39,7 +39,7 @@ auto product_of(const Values& x, const WeightData& data, const MatrixOptions& op
 
 TEST_P(OperationTest, ProductsAreExactForEveryTypeAndAnyNumberOfRows) {
   constexpr int kRows = 35;
-  constexpr int kTokens = 15;
+  constexpr int kTokens = 19;
   for (const WeightType type : all_weight_types()) {
     SCOPED_TRACE(describe(type).name);
     const WeightData data = random_weights(type, kRows, columns_for(type), 9);
@@ -165,8 +165,9 @@ TEST_P(OperationTest, ExtremeCodesDoNotOverflowTheSums) {
         if (type == WeightType::q2_k) std::fill_n(&bytes[start], 16, std::byte{0x2F});
       }
       const WeightData data{.type = type, .rows = 1, .columns = 256, .matrices = {bytes.data()}};
-      for (const float input : {-127.0F, 127.0F}) {
-        const Values x(256, input);
+      // Many tokens may take other instructions.
+      for (const auto& [input, tokens] : {std::pair{-127.0F, 1}, {127.0F, 1}, {-127.0F, 16}}) {
+        const Values x(size_t{256} * tokens, input);
         const double expected = multiply_exactly(x, data)[0];
         EXPECT_NEAR(run(product_of(x, data, {type}))[0], expected, 1e-5 * std::abs(expected));
       }

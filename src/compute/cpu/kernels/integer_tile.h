@@ -40,6 +40,21 @@ class IntegerTile {
     sums.suspend(product, span, first_token);
   }
 
+  // The rest of a token's span, where other instructions have found each block's integer totals. `totals(block,
+  // vector)` gives them.
+  template <typename BlockTotals>
+  WEIR_INLINE static void scale_totals(const PanelProduct& product, int span, int token,
+                                       const BlockScales<Set, Shape>* scales, const BlockTotals& totals) {
+    const Input* input = reinterpret_cast<const Input*>(product.inputs) + span * product.tokens + token;
+    PanelSums<Set, 1> sums;
+    sums.resume(product, span, token);
+    for (int block = 0; block < span_columns(span, product.columns) / Shape.values; ++block) {
+      const Totals found[1][V::kPanelVectors]{{totals(block, 0), totals(block, 1)}};
+      add_block(scales[block], found, input, block, sums);
+    }
+    sums.suspend(product, span, token);
+  }
+
  private:
   using V = Vectors<Set>;
   using Floats = typename Set::Floats;
