@@ -66,8 +66,9 @@ class CpuBackend final : public Backend {
 
   void read(const Tensor& x, std::span<float> values) override {
     check_read(x, values);
-    for_each_row(
-        x, [&](int row) { std::copy_n(row_of(x, row), x.columns, &values[static_cast<size_t>(row) * x.columns]); });
+    for_each_piece(x, 1, [&](int row, int column, int count) {
+      std::copy_n(row_of(x, row) + column, count, &values[static_cast<size_t>(row) * x.columns + column]);
+    });
   }
 
   Tensor load_row(const Buffer& state) override {
@@ -136,13 +137,7 @@ class CpuBackend final : public Backend {
   }
 
   void soft_cap(const Tensor& x, float limit) override {
-    // A single row of logits is long enough to share.
-    constexpr int kPiece = 8192;
-    const int pieces = divide_up(x.columns, kPiece);
-    workspace_.for_each_row(x.rows * pieces, 2 * std::min(kPiece, x.columns), [&](int piece) {
-      const int column = piece % pieces * kPiece;
-      kernels_.soft_cap(row_of(x, piece / pieces) + column, limit, std::min(kPiece, x.columns - column));
-    });
+    for_each_piece(x, 2, [&](int row, int column, int count) { kernels_.soft_cap(row_of(x, row) + column, limit, count); });
   }
 
   std::vector<Tensor> project(const Tensor& x, std::span<const Matrix* const> matrices) override {
@@ -211,6 +206,17 @@ class CpuBackend final : public Backend {
   template <typename Work>
   void for_each_row(const Tensor& x, const Work& work) {
     workspace_.for_each_row(x.rows, x.columns, work);
+  }
+
+  // Calls `work(row, column, count)`. A single row of logits is long enough to share.
+  template <typename Work>
+  void for_each_piece(const Tensor& x, int cost, const Work& work) {
+    constexpr int kPiece = 8192;
+    const int pieces = divide_up(x.columns, kPiece);
+    workspace_.for_each_row(x.rows * pieces, cost * std::min(kPiece, x.columns), [&](int piece) {
+      const int column = piece % pieces * kPiece;
+      work(piece / pieces, column, std::min(kPiece, x.columns - column));
+    });
   }
 
   Tensor new_tensor(int rows, int columns) override { return workspace_.tensor(rows, columns); }

@@ -69,26 +69,29 @@ Logits::Logits(int vocabulary)
       values_(round_up(vocabulary_, kLogitBlock), -std::numeric_limits<float>::infinity()),
       block_maxima_(values_.size() / kLogitBlock) {}
 
-bool Logits::all_finite() const {
+bool Logits::index() {
   // Adding one to an exponent of all ones carries into the sign.
-  uint32_t carries = 0;
-  for (size_t token = 0; token < vocabulary_; ++token) {
-    carries |= (std::bit_cast<uint32_t>(values_[token]) & 0x7F800000U) + 0x00800000U;
-  }
-  return carries >> 31 == 0;
-}
-
-void Logits::index() {
+  const auto carry = [](auto bits) { return (bits & 0x7F800000U) + 0x00800000U; };
+  const size_t whole_blocks = vocabulary_ / kLogitBlock;
+  BitLanes carries{};
   for (size_t block = 0; block < block_maxima_.size(); ++block) {
     const float* values = &values_[block * kLogitBlock];
     FloatLanes lanes = load_lanes(values);
+    BitLanes own_carries{};
     for (size_t offset = 0; offset < kLogitBlock; offset += 2 * kLogitLanes) {
-      lanes =
-          greater_lanes(lanes, greater_lanes(load_lanes(values + offset), load_lanes(values + offset + kLogitLanes)));
+      const FloatLanes first = load_lanes(values + offset);
+      const FloatLanes second = load_lanes(values + offset + kLogitLanes);
+      lanes = greater_lanes(lanes, greater_lanes(first, second));
+      own_carries |= carry(std::bit_cast<BitLanes>(first)) | carry(std::bit_cast<BitLanes>(second));
     }
     block_maxima_[block] = std::max({lanes[0], lanes[1], lanes[2], lanes[3]});
+    if (block < whole_blocks) carries |= own_carries;
   }
+  // The last block's padding is infinite.
+  for (size_t token = whole_blocks * kLogitBlock; token < vocabulary_; ++token)
+    carries[0] |= carry(std::bit_cast<uint32_t>(values_[token]));
   greatest_ = *std::max_element(block_maxima_.begin(), block_maxima_.end());
+  return (carries[0] | carries[1] | carries[2] | carries[3]) >> 31 == 0;
 }
 
 template <typename Visit>

@@ -16,8 +16,8 @@ class Logits {
 
   // Call index() after changing any. Minus infinity is allowed from then on, and stands for a banned token.
   std::span<float> values() { return {values_.data(), vocabulary_}; }
-  bool all_finite() const;
-  void index();
+  // Returns whether all are finite.
+  bool index();
 
   float greatest() const { return greatest_; }
   // The lowest id among equals.

@@ -121,8 +121,7 @@ bool Job::is_ready_for(const Logits& logits) {
 }
 
 void Job::digest(Logits& logits) try {
-  if (!logits.all_finite()) throw Error("the model produced logits that are not finite");
-  logits.index();
+  if (!logits.index()) throw Error("the model produced logits that are not finite");
   digested_ = consumers_.front()->digest(logits);
 } catch (...) {
   fail(std::current_exception());

@@ -97,12 +97,12 @@ TEST(Logits, TiesGoToTheLowestId) {
 }
 
 TEST(Logits, FindsEveryValueThatIsNotFinite) {
-  EXPECT_TRUE(indexed_logits({3e38F, -3e38F, 0}).all_finite());
+  EXPECT_TRUE(indexed_logits({3e38F, -3e38F, 0}).index());
   for (const float bad : {NAN, -NAN, INFINITY, -INFINITY}) {
     for (const int place : {0, 127, 130}) {
       Logits logits = indexed_logits(std::vector<float>(131));
       logits.values()[place] = bad;
-      EXPECT_FALSE(logits.all_finite());
+      EXPECT_FALSE(logits.index());
     }
   }
 }
