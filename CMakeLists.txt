@@ -12,7 +12,8 @@ include(cmake/targets.cmake)
 add_subdirectory(cmake/xgrammar)
 
 # Each layer uses only those before it.
-set(layers base compute compute/vulkan formats text jinja chat state models engine serving protocols server api cli)
+set(layers base compute compute/vulkan formats text jinja media chat state models engine serving protocols server
+  api cli)
 foreach(layer IN LISTS layers)
   add_subdirectory(src/${layer})
 endforeach()

@@ -1,7 +1,7 @@
 # make run [ARGS='-m MODEL']   installs what is missing, builds build/weir and starts a chat
 # make package                 builds a .deb and a tarball in build/packages
 # make test                    runs the unit tests and the end-to-end tests
-# make test-clients            runs Claude Code, Codex and lm-eval against the server; downloads some gigabytes
+# make test-clients            runs Claude Code, Codex, lm-eval and SmolVLM with the server; downloads some gigabytes
 # make test-deployment         tests the packages, the C API, the chat page, the metrics and a router
 # make test-vulkan             runs the slow tests of the GPU back end, which `make test` leaves out
 # make test-arm                cross-compiles the kernels for Arm, and tests them under QEMU
@@ -20,7 +20,7 @@
 TOOLS := .venv/bin
 PYTEST = $(TOOLS)/pytest --numprocesses=$$(nproc) --dist=loadfile
 CLIENTS := build/clients
-CONCURRENT_TESTS := bounds cache_scopes changed_files constraints doors http llama_routes protocols run
+CONCURRENT_TESTS := bounds cache_scopes changed_files constraints doors http llama_routes media_models protocols run
 REQUIREMENTS := requirements-dev.txt tests/end_to_end/requirements.txt
 CXX_FILES = $(shell find $(wildcard bench examples include src tests) -name '*.cpp' -o -name '*.[ch]')
 
@@ -68,6 +68,8 @@ build/prometheus:
 # The agents call home, so they and the server get a network that has only loopback.
 test-clients: build $(CLIENTS)/installed
 	$(CLIENTS)/bin/hf download HuggingFaceTB/SmolLM2-135M-Instruct --include '*.json' --include '*.safetensors'
+	$(CLIENTS)/bin/hf download HuggingFaceTB/SmolVLM-256M-Instruct --include '*.json' --include '*.safetensors'
+	scripts/setup/install_packages.sh deployment
 	unshare --map-root-user --net sh -c 'ip link set lo up && $(CLIENTS)/bin/pytest tests/clients'
 
 test-vulkan:

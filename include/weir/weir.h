@@ -59,6 +59,10 @@ typedef struct weir_options {
   int32_t parallel;               /* -np */
   int32_t cache_mebibytes;        /* --cache-ram; negative keeps no snapshots */
   const char* lora;               /* --lora, with one adapter */
+  const char* mmproj;             /* --mmproj */
+  int32_t no_mmproj;              /* --no-mmproj */
+  int32_t image_min_tokens;       /* --image-min-tokens */
+  int32_t image_max_tokens;       /* --image-max-tokens */
 } weir_options;
 
 /* `name` is a file, a folder, a hub name or one of Ollama's, as for -m. `options` may be NULL. */
@@ -71,6 +75,8 @@ typedef struct weir_facts {
   const char* device; /* for people */
   int32_t vocabulary;
   int32_t context; /* the most tokens of a prompt and its reply */
+  int32_t takes_images;
+  int32_t takes_audio;
 } weir_facts;
 
 /* They live as long as the model. */
@@ -111,11 +117,11 @@ weir_error* weir_model_get_sampling(const weir_model* model, weir_sampling* samp
 
 typedef struct weir_stream weir_stream;
 
-/* Both return at once, and keep none of their arguments. `sampling` may be NULL. */
+/* Both return before the model has run, and keep none of their arguments. `sampling` may be NULL. */
 weir_error* weir_complete(weir_model* model, const int32_t* tokens, size_t count, const weir_sampling* sampling,
                           weir_stream** stream);
 /* `conversation` is a JSON object with the fields of Chat Completions that are not about sampling: messages, tools,
- * tool_choice, response_format, enable_thinking and so on. */
+ * tool_choice, response_format, enable_thinking and so on. Images and audio are parts of messages, in base64. */
 weir_error* weir_chat(weir_model* model, const char* conversation, const weir_sampling* sampling, weir_stream** stream);
 
 typedef enum weir_event_kind {

@@ -24,6 +24,10 @@ EngineOptions engine_options(const weir_options& options) {
   if (is_given(options.draft_type)) engine.drafter = &find_drafter(options.draft_type);
   if (is_given(options.draft_head)) engine.draft_head = options.draft_head;
   if (is_given(options.lora)) engine.adapters.push_back({options.lora});
+  if (is_given(options.mmproj)) engine.media.projector = options.mmproj;
+  engine.media.finds_towers = options.no_mmproj == 0;
+  engine.media.least_image_tokens = options.image_min_tokens;
+  engine.media.most_image_tokens = options.image_max_tokens;
   if (options.parallel != 0) engine.parallel = options.parallel;
   if (options.cache_mebibytes != 0) engine.cache_mebibytes = std::max(0, options.cache_mebibytes);
   return engine;
@@ -65,9 +69,11 @@ weir_error* weir_model_load(const char* name, const weir_options* options, weir_
     const weir::HubOptions hub = weir::HubOptions::from_environment(weir::families());
     weir::find_companions(hub, engine);
     const weir::TemplateChoice choice{.file = chosen.chat_template_file ? chosen.chat_template_file : ""};
-    const weir::EngineFacts& facts = catalog->load(weir::find_model(name, hub, engine), choice).engine.facts();
+    const weir::ServedModel& loaded = catalog->load(weir::find_model(name, hub, engine), choice);
+    const weir::EngineFacts& facts = loaded.engine.facts();
     *model = new weir_model{std::move(catalog),
-                            {facts.architecture.c_str(), facts.backend.c_str(), facts.vocabulary, facts.context}};
+                            {facts.architecture.c_str(), facts.backend.c_str(), facts.vocabulary, facts.context,
+                             loaded.takes(weir::MediaKind::image), loaded.takes(weir::MediaKind::audio)}};
   });
 }
 

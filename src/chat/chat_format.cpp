@@ -31,6 +31,7 @@ std::optional<TemplateSource> find_chat_template(const Checkpoint& checkpoint, c
 struct ChatFormat::Parts {
   const Tokenizer& tokenizer;
   const Dialect& dialect;
+  MediaMentions mentions;
   std::optional<jinja::Template> chat_template;
   std::optional<Repairs> repairs;
 
@@ -49,14 +50,15 @@ struct ChatFormat::Parts {
       throw RequestError("this model has no chat template; give one with {}, or use raw completions",
                          option::kTemplateFile);
     }
-    Json variables = template_variables(conversation, placeholders, repairs->shown_thoughts());
+    Json variables = template_variables(conversation, placeholders, repairs->shown_thoughts(), mentions);
     repairs->apply(variables, placeholders);
     return placeholders.fill(run(variables));
   }
 };
 
-ChatFormat::ChatFormat(const Tokenizer& tokenizer, const std::optional<TemplateSource>& source) {
-  Parts parts{tokenizer, choose_dialect(tokenizer)};
+ChatFormat::ChatFormat(const Tokenizer& tokenizer, const std::optional<TemplateSource>& source,
+                       MediaMentions mentions) {
+  Parts parts{tokenizer, choose_dialect(tokenizer), std::move(mentions)};
   if (source) {
     try {
       parts.chat_template.emplace(source->text);
@@ -65,7 +67,7 @@ ChatFormat::ChatFormat(const Tokenizer& tokenizer, const std::optional<TemplateS
     }
     // A runaway template must not hold up loading.
     static constexpr jinja::Limits kProbeLimits = {.steps = 1'000'000};
-    parts.repairs.emplace(parts.dialect, choose_turns(tokenizer),
+    parts.repairs.emplace(parts.dialect, choose_turns(tokenizer), parts.mentions,
                           [&](const Json& variables) { return parts.run(variables, kProbeLimits); });
   }
   parts_ = std::make_unique<const Parts>(std::move(parts));

@@ -32,6 +32,12 @@ struct TemplateSource {
 // Throws LoadError.
 std::optional<TemplateSource> find_chat_template(const Checkpoint& checkpoint, const std::filesystem::path& file = {});
 
+// What a prompt has in the place of a file, with special tokens. Empty for a kind that the model does not take.
+struct MediaMentions {
+  std::string image;
+  std::string audio;
+};
+
 struct RenderedChat {
   std::string text;           // as the template wrote it
   std::vector<Token> tokens;  // under the BOS rule; the caller's text never becomes an added token
@@ -44,7 +50,7 @@ class ChatFormat {
  public:
   // Throws LoadError if the template does not parse. A model without one loads, and render() then says what is missing.
   // The tokenizer must outlive this object.
-  ChatFormat(const Tokenizer& tokenizer, const std::optional<TemplateSource>& source);
+  ChatFormat(const Tokenizer& tokenizer, const std::optional<TemplateSource>& source, MediaMentions mentions = {});
   ChatFormat(ChatFormat&&) noexcept;
   ~ChatFormat();
 

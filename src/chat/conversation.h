@@ -11,8 +11,8 @@ namespace weir {
 // Templates print keys in the order in which they came, so parse requests as Json.
 struct Conversation {
   // A non-empty array of objects, each with a string `role`. Other fields reach the template as they are, except:
-  // - `content` is a string, null or an array of text parts. In a tool result, a part of the type `image`,
-  //   `image_url` or `input_image` becomes a visible note and a log line;
+  // - `content` is a string, null or an array of parts. Those of the types `image` and `audio` only mark a place, and
+  //   become the template's marker: see serving/media;
   // - `tool_calls[].function.arguments` is an object, or a string of JSON, which is decoded (docs/chat.md);
   // - a thought may be named `reasoning_content`, `reasoning` or `thinking`, or be a part of the type `thinking`;
   // - `system` and `developer` messages may stand anywhere. Leave them where the client put them.

@@ -26,7 +26,7 @@ int dispatch_command(std::vector<std::string> arguments) {
   };
   RunOptions run;
   ServeOptions serve;
-  std::string pulled;
+  ModelFlags pulled;
   std::vector<std::string> removed;
   InspectOptions inspect;
   BenchOptions bench;

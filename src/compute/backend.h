@@ -73,7 +73,7 @@ struct MatrixOptions {
   bool compact = false;
 };
 
-enum class Activation { silu, gelu, sigmoid };  // gelu is the tanh approximation
+enum class Activation { silu, gelu, sigmoid, identity };  // gelu is the tanh approximation
 
 // x / sqrt(mean(x²) + epsilon) * weight
 struct Norm {
@@ -143,6 +143,8 @@ class Backend : Pinned {
 
   // Memory for state, with unspecified contents. Throws OutOfMemoryError when there is none.
   virtual std::shared_ptr<Buffer> allocate(size_t bytes) = 0;
+  // Gives back the memory of dropped tensors, which it otherwise keeps for the next ones.
+  virtual void release_idle() = 0;
   virtual void clear(Buffer& buffer) = 0;
   // The buffers have the same size.
   virtual void copy(const Buffer& from, Buffer& to) = 0;
@@ -191,6 +193,12 @@ class Backend : Pinned {
   virtual void scale(const Tensor& x, float factor) = 0;
   // x *= activation(gates), where `gates` has the shape of x, or one column.
   virtual void gate(const Tensor& x, const Tensor& gates, Activation activation) = 0;
+  // x = activation(x)
+  virtual void activate(const Tensor& x, Activation activation) = 0;
+  // -> x, with each value brought within [least, most]
+  virtual Tensor clamp(const Tensor& x, float least, float most) = 0;
+  // -> x, less the mean of each row
+  virtual Tensor centre(const Tensor& x) = 0;
   // x = limit * tanh(x / limit)
   virtual void soft_cap(const Tensor& x, float limit) = 0;
 

@@ -24,8 +24,10 @@ struct RowPlace {
   int position = slot;
   int last_seen = slot;
 
+  // It is the next row, and sees one slot more or, as within a picture, just as far.
   bool follows(const RowPlace& other) const {
-    return sequence == other.sequence && slot == other.slot + 1 && last_seen == other.last_seen + 1;
+    return sequence == other.sequence && slot == other.slot + 1 &&
+           (last_seen == other.last_seen + 1 || last_seen == other.last_seen);
   }
 };
 

@@ -56,6 +56,15 @@ Tensor compute_experts(Backend& ops) {
   return ops.join_rows(parts);
 }
 
+Tensor compute_tower_rows(Backend& ops) {
+  constexpr int kRows = 3;
+  constexpr int kWidth = 768;
+  Tensor x = ops.centre(ops.clamp(random_tensor(ops, kRows, kWidth, 1), -0.5F, 2));
+  ops.gate(x, random_tensor(ops, 1, kWidth, 2).repeated(kRows), Activation::identity);
+  ops.activate(x, Activation::gelu);
+  return x;
+}
+
 // Across a page's edge and a segment's, in bundles of every width.
 Tensor compute_attention(Backend& ops, const CacheLayout& layout) {
   constexpr int kFirst = 3 * kPageTokens;
@@ -107,7 +116,7 @@ std::vector<float> result_of(const KernelCheck& check, Backend& backend) {
 }  // namespace
 
 KernelUse every_kernel() {
-  KernelUse use{.experts = true, .recurrences = {{1, 2, 128, 128, 4}}};
+  KernelUse use{.experts = true, .towers = true, .recurrences = {{1, 2, 128, 128, 4}}};
   for (int type = 0; type < kWeightTypeCount; ++type) use.weight_types.insert(static_cast<WeightType>(type));
   use.compact_types = use.weight_types;
   for (int index = 0; index < kCacheTypeCount; ++index) {
@@ -147,6 +156,7 @@ std::vector<KernelCheck> kernel_checks(const KernelUse& use) {
     }
   }
   if (use.experts) add({"routing to experts", compute_experts});
+  if (use.towers) add({"the operations of towers", compute_tower_rows});
   for (CacheLayout layout : use.caches) {
     layout.heads = 1;
     // A value at the edge between two levels may round either way. One lost block costs five times this.

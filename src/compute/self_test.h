@@ -16,6 +16,7 @@ struct KernelUse {
   std::set<WeightType> weight_types;
   std::set<WeightType> compact_types;  // those that are loaded with MatrixOptions::compact
   bool experts = false;
+  bool towers = false;
   std::vector<CacheLayout> caches;
   std::vector<RecurrentLayout> recurrences;
 };

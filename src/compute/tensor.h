@@ -34,6 +34,9 @@ struct Tensor {
   Tensor slice_rows(int first, int count) const;
   Tensor slice_columns(int first, int count) const;
 
+  // Its first row, this many times. It is only for reading.
+  Tensor repeated(int count) const { return {buffer, offset, count, columns, 0}; }
+
   // The same values in rows of another length, such as one head a row. The rows must have no gaps between them.
   Tensor with_columns(int count) const;
 };

@@ -1,16 +1,19 @@
 #include "engine/engine.h"
 
 #include <algorithm>
+#include <mutex>
 #include <string_view>
 #include <utility>
 
 #include "base/log.h"
+#include "compute/self_test.h"
 #include "engine/loading/head_choice.h"
 #include "engine/loading/load_report.h"
 #include "engine/loading/model_loader.h"
 #include "engine/loading/read_model.h"
 #include "engine/loading/revivable.h"
 #include "engine/loading/state_identity.h"
+#include "engine/loading/tower_choice.h"
 #include "engine/loading/weight_files.h"
 #include "engine/scheduling/scheduler.h"
 #include "formats/checkpoint.h"
@@ -33,6 +36,10 @@ EngineOptions settled(EngineOptions options) {
   require({"the queue's length"}, options.queue, 0, 1 << 20);
   require(option::kCacheFolderSize, options.cache_folder_mebibytes, 1, 1 << 30);
   require(option::kDraftLength, options.draft_length, 0, kLongestDraft);
+  const MediaOptions& media = options.media;
+  require(option::kImageMost, media.most_image_tokens, 0, kMostImageTokens);
+  require(option::kImageLeast, media.least_image_tokens, 0,
+          media.most_image_tokens > 0 ? media.most_image_tokens : kMostImageTokens);
   if (!options.cache_folder.empty() && options.cache_mebibytes == 0)
     throw LoadError("{}: {} saves what is cached in memory, but {} is 0", source, option::kCacheFolder,
                     option::kCacheMemory);
@@ -73,6 +80,7 @@ std::vector<Token> suppressed_tokens(const Metadata& metadata, int vocabulary) {
 struct Runtime {
   PlacedModel placed;
   std::vector<std::unique_ptr<Drafter>> drafters;
+  Towers gpu_towers;
   std::unique_ptr<Scheduler> scheduler;
 };
 
@@ -83,6 +91,7 @@ struct Engine::Parts {
   PlacedModel load_first();
   LoadOptions load_options() const;
   std::unique_ptr<Runtime> start(PlacedModel placed);
+  EncoderOptions place_towers(Runtime& started);
 
   Machine& machine;
   // Once the model is loaded, they name the device and the context that it got, for any later load.
@@ -90,6 +99,11 @@ struct Engine::Parts {
   Checkpoint checkpoint;
   Tokenizer tokenizer;
   std::optional<Checkpoint> head;
+  std::optional<ChosenTowers> towers;
+  const Towers no_towers{};
+  std::string tower_format;  // of the back end that runs them
+  std::once_flag media_identity_known;
+  Digest media_identity;
   std::optional<WeightFiles> files;
   EngineFacts facts;
   Sampling sampling_defaults;
@@ -105,6 +119,7 @@ Engine::Parts::Parts(Machine& shared, EngineOptions chosen)
   for (const char* list : {"tokens", "merges", "scores", "token_type"}) {
     checkpoint.metadata.erase(fmt::format("tokenizer.ggml.{}", list));
   }
+  towers = choose_towers(machine, checkpoint, tokenizer, options, load_options());
   head = choose_draft_head(machine, checkpoint, options, load_options());
   PlacedModel placed = load_first();
   const ModelFacts shape = placed.model->facts();
@@ -116,7 +131,16 @@ Engine::Parts::Parts(Machine& shared, EngineOptions chosen)
            .pool_context = placed.plan.workload.context,
            .trained_context = shape.trained_context,
            .bytes_per_decoded_token = shape.bytes_per_decoded_token,
-           .multiply_adds_per_prompt_token = shape.multiply_adds_per_prompt_token};
+           .multiply_adds_per_prompt_token = shape.multiply_adds_per_prompt_token,
+           .width = shape.width,
+           .cache_bytes = placed.plan.cache_bytes};
+  if (towers && towers->towers.vision)
+    facts.image_budgets = image_budgets(*towers->towers.vision, options.media, facts.context);
+  // A reload keeps them where they are, since their values differ in the last bit from device to device.
+  if (towers) {
+    towers->needs.may_use_gpu = placed.towers_on_gpu;
+    tower_format = (placed.towers_on_gpu ? placed.backend : towers->cpu)->state_format();
+  }
   options.context = placed.plan.workload.context;
   options.device.pin_to(placed.gpu);
 
@@ -124,12 +148,13 @@ Engine::Parts::Parts(Machine& shared, EngineOptions chosen)
   files->check_loaded();
   log_loaded(facts, first->placed);
   if (head) logger().info("drafting with the head in {} ({})", head->source(), format_memory(shape.head_bytes));
+  if (towers) log_towers(facts, *towers, first->placed.towers_on_gpu);
   log_cache_types(options.cache_types, first->placed.model->state_spec());
   runtime.start(std::move(first), [this] { return start(ModelLoader(machine, checkpoint, load_options()).load()); });
 }
 
 PlacedModel Engine::Parts::load_first() {
-  files.emplace(checkpoint, head ? &*head : nullptr);
+  files.emplace(checkpoint, head ? &*head : nullptr, towers ? &towers->stored : nullptr);
   {
     ModelLoader loader(machine, checkpoint, load_options());
     if (tokenizer.size() > loader.facts().vocabulary) {
@@ -155,7 +180,18 @@ LoadOptions Engine::Parts::load_options() const {
           .workload = {.context = options.context, .sequences = options.parallel, .chunk = options.chunk},
           .cache_mebibytes = options.cache_mebibytes,
           .logit_rows = kLogitRows,
-          .drafts = options.drafter->drafts()};
+          .drafts = options.drafter->drafts(),
+          .towers = towers ? towers->needs : TowerNeeds()};
+}
+
+EncoderOptions Engine::Parts::place_towers(Runtime& started) {
+  if (!towers) return {};
+  if (!towers->needs.may_use_gpu) return {&towers->towers, towers->cpu.get()};
+  Backend& gpu = *started.placed.backend;
+  run_self_test({.weight_types = towers->towers.weight_types, .towers = true, .caches = towers->towers.caches}, gpu,
+                *towers->cpu);
+  started.gpu_towers = load_towers(towers->stored, checkpoint, gpu);
+  return {&started.gpu_towers, &gpu};
 }
 
 std::unique_ptr<Runtime> Engine::Parts::start(PlacedModel placed) {
@@ -177,6 +213,7 @@ std::unique_ptr<Runtime> Engine::Parts::start(PlacedModel placed) {
       backend, model,
       SchedulerOptions{.workload = plan.workload,
                        .request_context = facts.context,
+                       .usual_chunk = options.chunk,
                        .queue = options.queue,
                        .stop_tokens = {tokenizer.stop_tokens().begin(), tokenizer.stop_tokens().end()},
                        .suppressed_tokens = suppressed_tokens(checkpoint.metadata, facts.vocabulary),
@@ -184,6 +221,7 @@ std::unique_ptr<Runtime> Engine::Parts::start(PlacedModel placed) {
                        .spare_bytes = plan.spare_bytes,
                        .log_misses = options.log_cache_misses,
                        .speculation = speculation,
+                       .encoder = place_towers(*started),
                        .on_device_lost = [this](const DeviceLostError& error) { runtime.lose(error.what()); },
                        .check_weights = [this] { files->check(); }});
   return started;
@@ -197,6 +235,15 @@ const Checkpoint& Engine::checkpoint() const { return parts_->checkpoint; }
 const Tokenizer& Engine::tokenizer() const { return parts_->tokenizer; }
 const EngineFacts& Engine::facts() const { return parts_->facts; }
 const Sampling& Engine::sampling_defaults() const { return parts_->sampling_defaults; }
+const Towers& Engine::towers() const { return parts_->towers ? parts_->towers->towers : parts_->no_towers; }
+
+Digest Engine::media_identity() const {
+  Parts& parts = *parts_;
+  if (!parts.towers || parts.options.cache_folder.empty()) return {};
+  std::call_once(parts.media_identity_known,
+                 [&] { parts.media_identity = tower_identity(parts.towers->stored, parts.tower_format); });
+  return parts.media_identity;
+}
 
 void Engine::check_health() const {
   parts_->files->check();

@@ -18,9 +18,20 @@
 #include "engine/request.h"
 #include "formats/adapters/adapters.h"
 #include "formats/rope_overrides.h"
+#include "models/towers/towers.h"
 #include "text/tokenizer.h"
 
 namespace weir {
+
+struct MediaOptions {
+  std::filesystem::path projector;  // an mmproj file, or empty
+  // Without that, whether to use the model's own towers, or else the first of these that fits.
+  bool finds_towers = true;
+  std::vector<std::filesystem::path> projectors_nearby;
+  bool offloads = true;        // towers may run on the GPU
+  int least_image_tokens = 0;  // 0 leaves either to the model
+  int most_image_tokens = 0;
+};
 
 struct EngineOptions {
   std::filesystem::path model;        // a GGUF file or a snapshot's folder
@@ -44,6 +55,7 @@ struct EngineOptions {
   std::vector<AdapterFile> adapters;
   std::filesystem::path embedding_table;  // a GGUF file with Gemma's per-layer embeddings, or empty
   RopeOverrides rope;
+  MediaOptions media;
 };
 
 struct EngineFacts {
@@ -56,6 +68,9 @@ struct EngineFacts {
   int trained_context = 0;
   size_t bytes_per_decoded_token = 0;  // these two as in ModelFacts
   int64_t multiply_adds_per_prompt_token = 0;
+  int width = 0;           // of a row
+  size_t cache_bytes = 0;  // for snapshots in memory
+  ImageBudgets image_budgets;
 };
 
 class Engine : Pinned {
@@ -69,6 +84,11 @@ class Engine : Pinned {
   const Checkpoint& checkpoint() const;
   const Tokenizer& tokenizer() const;
   const EngineFacts& facts() const;
+
+  // Both are null for a model of text alone. They are for laying out media; the engine encodes it.
+  const Towers& towers() const;
+  // What the digests of media start from. With a cache folder, the first call reads the towers' weights.
+  Digest media_identity() const;
 
   // The checkpoint's temperature, top-k, top-p and min-p, or else its family's. Never a penalty.
   const Sampling& sampling_defaults() const;

@@ -7,7 +7,8 @@
 // - A snapshot's block_count counts the main layers alone. Its draft head is a part of its own: see family_files.h.
 // - Experts are one stack, either as "ffn_gate_up_exps" (gate rows first) or as "ffn_gate_exps" and "ffn_up_exps".
 // - Other matrices that the converter has joined are split again: see gguf/conventions.h.
-// - A tied output has no "output.weight". Vision and audio tensors are left out.
+// - A tied output has no "output.weight".
+// - The towers for pictures and sound are a part of their own, as the file spells them: see models/towers/spelling.h.
 //
 // Either format may hold "tokenizer.chat_template", and "general.sampling." + temp, top_k, top_p, min_p,
 // penalty_repeat.
@@ -57,7 +58,7 @@ struct Checkpoint {
 };
 
 // A supplement is a GGUF file that adds to a model, such as an adapter.
-enum class CheckpointPart { model, draft_head, supplement };
+enum class CheckpointPart { model, draft_head, towers, supplement };
 
 struct FamilyFiles;
 using Families = std::span<const FamilyFiles* const>;

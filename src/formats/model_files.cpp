@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <tuple>
 #include <utility>
 
 #include "base/error.h"
@@ -56,10 +57,18 @@ class NameWords {
     return file_.starts_with(fmt::format("-{}-", word)) || holds(fmt::format("/{}/", word)) ||
            holds(fmt::format("/{}s/", word));
   }
-  // The letters that the two files' names begin with alike, but for a leading "mtp" in this one.
+  // The letters that the two files' names begin with alike, but for a leading "mtp" or "mmproj" in this one.
   ptrdiff_t common_start(const NameWords& other) const {
-    const std::string_view own = std::string_view(file_).substr(file_.starts_with("-mtp-") ? 4 : 0);
+    const bool has_role = file_.starts_with("-mtp-") || file_.starts_with("-mmproj-");
+    const std::string_view own = std::string_view(file_).substr(has_role ? file_.find('-', 1) : 0);
     return std::ranges::mismatch(own, other.file_).in1 - own.begin();
+  }
+  // Up to the name of its weights' type.
+  NameWords without_type() const {
+    NameWords shorter = *this;
+    for (const char* type : {"-q8-", "-q4-", "-bf16-", "-f16-", "-f32-"})
+      shorter.file_.resize(std::min(shorter.file_.size() - 1, shorter.file_.find(type)) + 1);
+    return shorter;
   }
   bool names_a_quant() const {
     for (char digit = '1'; digit <= '8'; ++digit) {
@@ -81,8 +90,8 @@ struct Role {
 
 Role role_of(const std::string& name) {
   const NameWords words(name);
-  if (words.holds("mmproj") || words.leads_with("imatrix") || words.leads_with("ple") || words.ends_with("vocab"))
-    return {};
+  if (words.holds("mmproj")) return {FileKind::projector};
+  if (words.leads_with("imatrix") || words.leads_with("ple") || words.ends_with("vocab")) return {};
   for (const char* drafter : {"dflash", "dflash2", "eagle3", "dspark"})
     if (words.has_word(drafter) || words.leads_with(drafter)) return {};
   if (words.leads_with("mtp") || words.holds("/mtp-")) return {FileKind::draft_head};
@@ -140,6 +149,21 @@ std::vector<std::string> candidates_for(const FileNames& files, FileKind kind) {
   std::vector<std::string> named = gguf_files(files);
   std::erase_if(named, [&](const std::string& name) { return kind_by_name(name) != kind; });
   return named.empty() ? gguf_models(files) : named;
+}
+
+// The few that are surely of this kind, by falling `likeness`.
+template <typename Likeness>
+std::vector<std::string> companions(const FileNames& files, FileKind kind, const Likeness& likeness) {
+  // Each one that is tried delays the start.
+  constexpr size_t kMostCompanions = 4;
+  std::vector<std::string> found = gguf_files(files);
+  std::erase_if(found, [&](const std::string& name) {
+    const Role role = role_of(name);
+    return !role.is_certain || role.kind != kind;
+  });
+  std::stable_sort(found.begin(), found.end(), [&](const auto& a, const auto& b) { return likeness(a) > likeness(b); });
+  found.resize(std::min(found.size(), kMostCompanions));
+  return found;
 }
 
 }  // namespace
@@ -216,22 +240,22 @@ std::vector<std::string> gguf_models(const FileNames& files) {
 }
 
 std::vector<std::string> heads_for(const FileNames& files, const std::string& model) {
-  // Each one that is tried delays the start.
-  constexpr size_t kMostHeads = 4;
-  std::vector<std::string> heads = gguf_files(files);
-  std::erase_if(heads, [](const std::string& name) {
-    const Role role = role_of(name);
-    return !role.is_certain || role.kind != FileKind::draft_head;
-  });
   const NameWords model_words(model);
   // A quantised head is quicker, and its mistakes only cost time.
-  const auto likeness = [&](const std::string& name) {
+  return companions(files, FileKind::draft_head, [&](const std::string& name) {
     const NameWords words(name);
     return std::pair(words.common_start(model_words), words.names_a_quant());
-  };
-  std::stable_sort(heads.begin(), heads.end(), [&](const auto& a, const auto& b) { return likeness(a) > likeness(b); });
-  heads.resize(std::min(heads.size(), kMostHeads));
-  return heads;
+  });
+}
+
+std::vector<std::string> projectors_for(const FileNames& files, const std::string& model) {
+  const NameWords model_words(model);
+  const auto folder_of = [](const std::string& name) { return name.substr(0, name.rfind('/') + 1); };
+  return companions(files, FileKind::projector, [&](const std::string& name) {
+    const NameWords words(name);
+    return std::tuple(folder_of(name) == folder_of(model), words.without_type().common_start(model_words),
+                      words.has_word("bf16"), words.has_word("f16"), !words.names_a_quant());
+  });
 }
 
 std::string choose_gguf(const FileNames& files, std::string_view quant, std::string_view source, FileKind kind) {

@@ -20,7 +20,7 @@ inline constexpr const char* kPeftConfigFile = "adapter_config.json";
 inline constexpr const char* kPeftWeightsFile = "adapter_model.safetensors";
 
 // What a file is wanted as. `any` is a model, unless the name can only mean something else.
-enum class FileKind { model, draft_head, adapter, any };
+enum class FileKind { model, draft_head, adapter, projector, any };
 
 // Whether `name`, appended to a folder, stays inside it.
 bool stays_inside(std::string_view name);
@@ -42,7 +42,7 @@ std::vector<std::string> shard_names(const std::string& name);
 // The first shard of each GGUF file, whatever it holds.
 std::vector<std::string> gguf_files(const FileNames& files);
 
-// What the name of a GGUF file says that it holds. Nothing for projectors, other programs' drafters and the like.
+// What the name of a GGUF file says that it holds. Nothing for other programs' drafters and the like.
 std::optional<FileKind> kind_by_name(const std::string& name);
 
 // Those of gguf_files() that may be models. A name that only hints at a companion, as "x-lora-Q8_0.gguf" does, counts
@@ -51,6 +51,9 @@ std::vector<std::string> gguf_models(const FileNames& files);
 
 // The few "mtp-*" files that are named most like the model, the likeliest first.
 std::vector<std::string> heads_for(const FileNames& files, const std::string& model);
+
+// Likewise for "mmproj" files, of which the unquantised come first.
+std::vector<std::string> projectors_for(const FileNames& files, const std::string& model);
 
 // The file that `quant` names in full, whatever its kind. Or else the one of this kind in that quant, or in the default
 // quant if it is empty. Throws a LoadError that starts with `source` and lists the choices.

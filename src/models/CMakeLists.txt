@@ -1,1 +1,1 @@
-weir_layer(models PUBLIC weir_formats weir_state)
+weir_layer(models PUBLIC weir_formats weir_state PRIVATE Boost::headers)

@@ -49,9 +49,10 @@ Tensor Attention::run(Pass& pass, const Tensor& input) const {
 
 Tensor Attention::attend(Pass& pass, const Tensor& queries, const CacheView& cache) const {
   Backend& ops = pass.ops;
-  if (!shape_.hides_first || queries.rows == 0)
-    return ops.attention(queries, cache, pass.places(), {.scale = shape_.scale, .window = cache_.window});
-  const std::span<const RowPlace> places = pass.places();
+  // The rows of an image see each other only in layers with a window.
+  if (cache_.window > 0) return ops.attention(queries, cache, pass.places(), {shape_.scale, cache_.window});
+  const std::vector<RowPlace> places = pass.causal_places();
+  if (!shape_.hides_first || queries.rows == 0) return ops.attention(queries, cache, places, {shape_.scale});
   // Each row has a window of its own, which reaches back to slot 1.
   std::vector<Tensor> rows(queries.rows);
   for (int row = 0; row < queries.rows; ++row) {

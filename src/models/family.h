@@ -9,8 +9,11 @@
 #include "models/binder.h"
 #include "models/draft_head.h"
 #include "models/pass.h"
+#include "models/towers/towers.h"
 
 namespace weir {
+
+class TowerBinder;
 
 class Layers : Pinned {
  public:
@@ -44,6 +47,9 @@ struct Stack {
 struct Family : FamilyFiles {
   // Declares the layers' state in `state`.
   Stack (*bind)(Binder& binder, StateSpec& state);
+  // Gives a snapshot's towers, or those in Ollama's file, the keys and the names of an mmproj file.
+  Checkpoint (*spell_towers)(const Checkpoint& stored);
+  void (*bind_towers)(TowerBinder& binder, Towers& towers);
 };
 
 }  // namespace weir

@@ -18,9 +18,11 @@ class Pass {
   // The residual stream: [rows, width].
   Tensor x;
 
-  // Of the rows that are left.
+  // Of the rows that are left. A row of media has token 0, which is Gemma's padding.
   std::span<const int32_t> tokens() const { return tokens_; }
   std::span<const RowPlace> places() const { return places_; }
+  // The same, where no row sees a later one.
+  std::vector<RowPlace> causal_places() const;
   // They are embedded again, with another scale than the model's.
   Tensor embed(float scale) const;
   bool has_unwanted_rows() const { return places_.size() != batch_.wanted.size(); }
@@ -40,6 +42,10 @@ class Pass {
     Tensor frequencies;
     Tensor table;
   };
+
+  // Of a row that is left; null for text.
+  const MediaRow* media_of(int row) const;
+  Tensor rotation_in_grids(const Tensor& frequencies) const;
 
   const Table& embedding_;
   const float embedding_scale_;

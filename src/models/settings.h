@@ -34,7 +34,11 @@ class Settings {
   int head_size(std::string_view key) const { return head_size(key, integer(key)); }
   // For a size that was derived from `key`.
   int head_size(std::string_view key, int size) const;
+  int integer_or(std::string_view key, int fallback, Range range = {}) const {
+    return has(key) ? integer(key, range) : fallback;
+  }
   float positive(std::string_view key) const;
+  float positive(std::string_view key, float fallback) const { return has(key) ? positive(key) : fallback; }
   std::string text(std::string_view key) const { return metadata_.get<std::string>(full(key)); }
   float number(std::string_view key, float fallback) const { return metadata_.get<float>(full(key), fallback); }
 

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <stop_token>
+#include <string>
 #include <string_view>
 
 namespace weir {
@@ -21,6 +22,7 @@ class Channel {
   // A long text is sent while it is being made, so the sink throws CancelledError if the client is gone, and a source
   // that throws may cut the client off.
   virtual void respond_in_pieces(const TextSource& json) = 0;
+  virtual void respond_with_text(std::string text) = 0;
   // The stream ends when the route returns.
   virtual void start_events() = 0;
   // `data` is one line. `name` may be empty.

@@ -20,16 +20,20 @@ struct Call {
   const ServedModel& model;                 // the one that the body names
   std::chrono::milliseconds ping_interval;  // the longest silence in a stream
   CacheScope scope;                         // the caller's. A route shows nothing of a request with another.
+  std::string_view upload;                  // the `file` of a form
 
   void respond(const Json& value) const {
     channel.respond_in_pieces([&](const TextSink& sink) { sink(to_wire(value)); });
   }
 };
 
+enum class BodyKind { json, form };
+
 struct Route {
   std::string_view method;
   std::string_view path;       // one that ends in a slash stands for all below it
   void (*serve)(const Call&);  // answers through the channel, or throws
+  BodyKind body = BodyKind::json;
 };
 
 struct Protocol {

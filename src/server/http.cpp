@@ -17,6 +17,7 @@
 #include "base/log.h"
 #include "base/utf8.h"
 #include "server/connection.h"
+#include "server/memory_claim.h"
 
 namespace weir {
 namespace {
@@ -55,6 +56,10 @@ class Exchange final : public HttpExchange {
     pour(body, held);
     if (streaming_) return send_chunk(held);
     respond({.body = std::move(held)});
+  }
+
+  void respond_with_text(std::string text) override {
+    respond({.body = std::move(text), .content_type = "text/plain; charset=utf-8"});
   }
 
   void start_events() override { start_stream("text/event-stream"); }
@@ -166,9 +171,17 @@ bool serve_request(Connection& connection, boost::beast::flat_buffer& buffer, co
   if (!error && message.version() > 10 && boost::beast::iequals(message[http::field::expect], "100-continue")) {
     http::write(connection, http::response<http::string_body>(http::status::continue_, message.version()), error);
   }
-  if (!error && !parser.is_done()) http::read(connection, buffer, parser, error);
   const std::string target(message.target());
   const std::string path = target.substr(0, target.find('?'));
+  try {
+    if (!error && !parser.is_done()) {
+      const MemoryClaim claim(parser.content_length().value_or(0));
+      http::read(connection, buffer, parser, error);
+    }
+  } catch (const OutOfMemoryError& failure) {
+    Exchange(connection, {}, 11, false).respond(handler.refusal(path, 503, failure.what()));
+    return false;
+  }
   if (error) {
     if (parser.got_some())
       Exchange(connection, {}, 11, false).respond(refuse_unreadable(path, error, options, handler));

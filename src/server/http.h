@@ -63,7 +63,7 @@ class HttpHandler {
 struct HttpOptions {
   std::string host = "127.0.0.1";
   int port = 8080;  // 0 takes any free one
-  size_t body_limit = size_t{32} << 20;
+  size_t body_limit = size_t{256} << 20;
   size_t header_limit = size_t{32} << 10;
   size_t connection_limit = 512;  // a further one takes the place of an idle one, or else waits
   // For all of a request's header, for each piece of the response, and for a body to fall behind 1 KiB a second.

@@ -9,10 +9,15 @@
 
 namespace weir {
 
+inline constexpr size_t kLongestRequestText = size_t{32} << 20;
+
+// What a request may take on its way to tokens. Throws ApiError if, files aside, it is over kLongestRequestText.
+size_t working_memory_of(std::string_view json);
+
 class MemoryClaim : Pinned {
  public:
   // Throws OutOfMemoryError if this claim and the others that live are more than is available.
-  explicit MemoryClaim(std::string_view json);
+  explicit MemoryClaim(size_t wanted);
   ~MemoryClaim();
 
  private:

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/pinned.h"
 #include "protocols/api_error.h"
+#include "protocols/form.h"
 #include "protocols/routes.h"
 #include "server/memory_claim.h"
 #include "server/metrics.h"
@@ -93,8 +94,10 @@ void Service::route(HttpExchange& exchange) const {
     return exchange.respond({.body = R"({"status":"ok"})"});
   }
 
-  const MemoryClaim claim(request.body);
-  const Json body = route.method == "POST" ? parse_request_body(request.body) : Json::object();
+  const bool is_form = route.body == BodyKind::form;
+  const MemoryClaim claim(is_form ? request.body.size() : working_memory_of(request.body));
+  Form form = is_form ? parse_form(request.header("content-type"), request.body) : Form();
+  const Json body = route.method == "POST" && !is_form ? parse_request_body(request.body) : std::move(form.fields);
   const Field name = Field(body)["model"];
   route.serve({.channel = exchange,
                .path = request.path,
@@ -102,7 +105,8 @@ void Service::route(HttpExchange& exchange) const {
                .catalog = *catalog,
                .model = catalog->find(name.is_string() ? name.string() : ""),
                .ping_interval = ping_interval_,
-               .scope = {key, read_cache_salt(Field(body))}});
+               .scope = {key, read_cache_salt(Field(body))},
+               .upload = form.file});
 }
 
 HttpResponse Service::refusal(std::string_view path, int status, const std::string& message) const {

@@ -9,6 +9,20 @@
 #include "serving/transcriber.h"
 
 namespace weir {
+namespace {
+
+std::vector<int> boundaries_of(const ServedModel& model, const Prompt& prompt) {
+  std::vector<int> boundaries = message_boundaries(model.engine.tokenizer(), prompt.tokens);
+  if (prompt.spans.empty()) return boundaries;
+  // Another question about the same files goes on after the token that closes the last.
+  const int end = std::min(prompt.spans.back().end() + 1, prompt.size() - 1);
+  if (const auto next = std::lower_bound(boundaries.begin(), boundaries.end(), end);
+      next == boundaries.end() || *next != end)
+    boundaries.insert(next, end);
+  return boundaries;
+}
+
+}  // namespace
 
 // One submitted task, which is cancelled on request or when this object goes.
 class Generation::Subscription {
@@ -55,7 +69,11 @@ class Generation::Subscription {
 class Generation::Sequel {
  public:
   Sequel(const ServedModel& model, const Task& task)
-      : model_(model), conversation_(task.chat->conversation), scope_(task.request.scope), said_(task.request.prompt) {}
+      : model_(model),
+        conversation_(task.chat->conversation),
+        media_(task.media),
+        scope_(task.request.scope),
+        said_(task.request.prompt) {}
 
   void add(const GenerationEvent& event) {
     reply_.add(event.parts);
@@ -66,9 +84,10 @@ class Generation::Sequel {
       // reply: a client that keeps thoughts goes on from it.
       auto histories = next_histories(model_.chat, model_.engine.tokenizer(), *conversation_, reply_);
       for (; histories.size() > 1; histories.pop_back())
-        model_.engine.replay({.prompt = {std::move(histories.back())}, .scope = scope_});
+        model_.engine.replay({.prompt = expand_markers(histories.back(), media_), .scope = scope_});
       if (!histories.empty())
-        model_.engine.replay({.prompt = {std::move(histories[0])}, .supersedes = std::move(said_), .scope = scope_});
+        model_.engine.replay(
+            {.prompt = expand_markers(histories[0], media_), .supersedes = std::move(said_), .scope = scope_});
     } catch (const RequestError& error) {
       // This reply stands. A next turn that fails in the same way tells its own client.
       logger().debug("the next turn cannot be prepared: {}", error.what());
@@ -78,6 +97,7 @@ class Generation::Sequel {
  private:
   const ServedModel& model_;
   std::shared_ptr<const Conversation> conversation_;
+  MediaList media_;
   CacheScope scope_;
   Prompt said_;
   Reply reply_;
@@ -105,7 +125,7 @@ Generation::Generation(const ServedModel& model, std::vector<Task> tasks, std::s
       mailbox_(std::make_shared<Mailbox>()) {
   for (Task& task : tasks_) {
     model.engine.validate(task.request);
-    if (task.chat) task.request.boundaries = message_boundaries(model.engine.tokenizer(), task.request.prompt.tokens);
+    if (task.chat) task.request.boundaries = boundaries_of(model, task.request.prompt);
   }
   // Enough to fill every place again before this thread has heard that it is free.
   const size_t at_once = std::min(tasks_.size() * choices, 2 * static_cast<size_t>(model.engine.activity().places));

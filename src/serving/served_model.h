@@ -9,6 +9,7 @@
 #include "chat/chat_format.h"
 #include "chat/constraints/constraints.h"
 #include "engine/loading/find_model.h"
+#include "serving/media/media_store.h"
 #include "serving/statistics.h"
 
 namespace weir {
@@ -44,13 +45,22 @@ struct ServedModel {
                                           : TemplateSource{choice.text, fmt::format("{}", option::kTemplateText)}),
         defaults{.sampling = sampling_defaults(engine, source.extras)} {}
 
+  bool takes(MediaKind kind) const { return engine.towers().of(kind) != nullptr; }
+
   std::string name;
   mutable StatisticsKeeper statistics;  // outlives the engine, which reports to it to the last
   const Engine engine;
   const std::optional<TemplateSource> chat_template;
-  const ChatFormat chat{engine.tokenizer(), chat_template};
+  const ChatFormat chat{engine.tokenizer(), chat_template, {mention(MediaKind::image), mention(MediaKind::audio)}};
   const Constrainer constrainer{engine.tokenizer()};
   ReplyDefaults defaults;
+  std::vector<std::string> media_domains;  // the hosts that URLs in requests may name
+  mutable MediaStore media_store{std::min(engine.facts().cache_bytes / 4, kLargestMediaStore)};
+
+ private:
+  static constexpr size_t kLargestMediaStore = size_t{256} << 20;
+
+  std::string mention(MediaKind kind) const { return takes(kind) ? engine.towers().of(kind)->mention : ""; }
 };
 
 }  // namespace weir

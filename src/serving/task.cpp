@@ -1,9 +1,14 @@
 #include "serving/task.h"
 
 #include "chat/dialects/dialect.h"
+#include "serving/media/media_parts.h"
+#include "serving/media/preparation.h"
 
 namespace weir {
 namespace {
+
+// Counting a sound's rows takes decoding it.
+constexpr size_t kMostCountedRows = 1 << 20;
 
 void fill_in(const ReplyDefaults& defaults, ChatRequest& chat) {
   Json& arguments = chat.conversation.template_arguments;
@@ -45,8 +50,15 @@ Task chat_task(const ServedModel& model, ChatRequest chat, Task task) {
   if (!tools.empty() && !model.chat.dialect().calls) throw RequestError("this model cannot call tools");
   fill_in(model.defaults, chat);
   fill_in(model.defaults, task.request.scope, chat.constraints);
+  const std::vector<MediaFile> files =
+      settle_media_parts(chat.conversation.messages, chat.files, model.engine.towers());
   const RenderedChat& rendered = task.chat.emplace(model.chat.render(chat.conversation));
-  task.request.prompt = {rendered.tokens};
+  MediaPreparation preparation(model, task.request.scope, files);
+  const int context = model.engine.facts().context;
+  if (const size_t rows = rendered.tokens.size() + preparation.count_added_rows(); std::cmp_greater(rows, context))
+    throw ContextExceededError(rows, context);
+  task.media = std::move(preparation).finish();
+  task.request.prompt = expand_markers(rendered.tokens, task.media);
   task.request.mask = model.constrainer.mask(chat.constraints, chat.conversation.tools, rendered);
   if (chat.constraints.tool_choice != ToolChoice::none) task.tools = tools;
   return task;
@@ -58,9 +70,17 @@ Task raw_task(const ServedModel& model, Constraints constraints, Task task) {
   return task;
 }
 
-RenderedChat render_chat(const ServedModel& model, ChatRequest chat) {
+RenderedChat render_chat(const ServedModel& model, ChatRequest chat, const CacheScope& scope) {
   fill_in(model.defaults, chat);
-  return model.chat.render(chat.conversation);
+  const std::vector<MediaFile> files =
+      settle_media_parts(chat.conversation.messages, chat.files, model.engine.towers());
+  RenderedChat rendered = model.chat.render(chat.conversation);
+  if (files.empty()) return rendered;
+  MediaPreparation preparation(model, scope, files);
+  if (const size_t rows = preparation.count_added_rows(); rows > kMostCountedRows)
+    throw ContextExceededError(rendered.tokens.size() + rows, model.engine.facts().context);
+  rendered.tokens = expand_markers(rendered.tokens, std::move(preparation).finish(false)).tokens;
+  return rendered;
 }
 
 void check_defaults(const ServedModel& model) {

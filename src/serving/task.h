@@ -8,6 +8,7 @@
 
 #include "chat/conversation.h"
 #include "serving/line_limits.h"
+#include "serving/media/media_file.h"
 #include "serving/served_model.h"
 
 namespace weir {
@@ -18,6 +19,7 @@ struct Task {
   std::vector<std::string> stops;
   // The rendered conversation that request.prompt came from. Without one, all generated text is content.
   std::optional<RenderedChat> chat;
+  MediaList media;                   // for that conversation's markers
   DeclaredTools tools;               // those that a chat's reply may call
   bool skip_control_tokens = false;  // of text that is not chat
   LineLimits line_limits;            // likewise
@@ -28,6 +30,7 @@ struct ChatRequest {
   Conversation conversation;
   std::optional<bool> thinking;  // unset leaves it to the template
   Constraints constraints;
+  std::vector<MediaFile> files;  // which the messages refer to with media_part()
 };
 
 // `usual_limit` is the door's own, for a model that has no default. -1 is no limit, here and in limit_reply().
@@ -38,7 +41,8 @@ void limit_reply(Task& task, int max_tokens);
 Task chat_task(const ServedModel& model, ChatRequest chat, Task task);
 // For a task whose prompt the door gives as tokens.
 Task raw_task(const ServedModel& model, Constraints constraints, Task task);
-RenderedChat render_chat(const ServedModel& model, ChatRequest chat);
+// Its tokens are those of the prompt, with a marker for each row of media. Its text has one for each file.
+RenderedChat render_chat(const ServedModel& model, ChatRequest chat, const CacheScope& scope = {});
 
 // Throws RequestError for defaults that would fail every request.
 void check_defaults(const ServedModel& model);

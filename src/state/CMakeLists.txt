@@ -1,1 +1,1 @@
-weir_layer(state PUBLIC weir_compute PRIVATE PkgConfig::xxhash spdlog::spdlog)
+weir_layer(state PUBLIC weir_compute weir_media PRIVATE PkgConfig::xxhash spdlog::spdlog)

@@ -36,11 +36,18 @@ struct DraftedRun {
   std::vector<std::function<void(int kept)>> retractions;
 };
 
+struct MediaRow {
+  std::span<const float> values;  // in the place of its token's embedding
+  // Its place in a grid. The two other axes of its position lie that much further.
+  int down = 0;
+  int across = 0;
+};
+
 struct Batch {
   // One for each row. A sequence's rows are consecutive, and sequences are numbered from 0 in the order of their rows.
   std::vector<int32_t> tokens;
   std::vector<RowPlace> places;
-  std::map<int, const float*> media;  // by row: its [width] values, in the place of its token's embedding
+  std::map<int, MediaRow> media;  // by row
   // The rows whose output is wanted, ascending.
   std::vector<int> wanted;
 

@@ -15,7 +15,7 @@ std::vector<RowKey> Prompt::keys() const {
   return keys;
 }
 
-void Prompt::validate(int vocabulary, int width, int chunk) const {
+void Prompt::validate(int vocabulary, int chunk) const {
   if (tokens.empty()) throw RequestError("the prompt is empty");
   for (const Token token : tokens) {
     if (token < 0 || token >= vocabulary)
@@ -23,14 +23,19 @@ void Prompt::validate(int vocabulary, int width, int chunk) const {
   }
   int end = 0;
   for (const MediaSpan& span : spans) {
-    if (span.first < end || span.count < 1 || span.count > size() - span.first || !span.values ||
-        std::ssize(*span.values) != int64_t{span.count} * width)
-      throw RequestError("the media at row {} does not fit its prompt or the model", span.first);
+    if (span.first < end || span.count < 1 || span.count > size() - span.first || !span.content)
+      throw RequestError("the media at row {} does not fit its prompt", span.first);
     if (span.sees_itself && span.count > chunk)
       throw RequestError("the media at row {} needs a step of {} rows; raise {}", span.first, span.count,
                          option::kChunk);
     end = span.end();
   }
+}
+
+const MediaSpan* Prompt::span_to_encode(int first, int end) const {
+  for (const MediaSpan& span : spans)
+    if (span.end() > first && span.first < end && !span.content->is_encoded()) return &span;
+  return nullptr;
 }
 
 const MediaSpan* Prompt::span_across(int length) const {

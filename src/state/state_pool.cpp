@@ -28,26 +28,36 @@ bool must_copy_last(const std::vector<std::shared_ptr<Buffer>>& pages, int lengt
 
 }  // namespace
 
+void Step::add_rows(const Extension& extension, int sequence) {
+  const int end = length_after(extension);
+  auto span = extension.spans.begin();
+  int saved = 0;  // the positions that the grids so far did not take
+  for (int slot = extension.sequence->length(); slot < end; ++slot) {
+    for (; span != extension.spans.end() && span->end() <= slot; ++span) saved += span->count - span->positions();
+    const int row = static_cast<int>(batch_.places.size());
+    if (slot >= end - extension.wanted) batch_.wanted.push_back(row);
+    RowPlace& place = batch_.places.emplace_back(RowPlace{sequence, slot, slot - saved});
+    if (span == extension.spans.end() || slot < span->first) continue;
+
+    const int index = slot - span->first;
+    const size_t width = span->content->values.size() / span->count;
+    MediaRow& media = batch_.media[row] = {std::span(span->content->values).subspan(index * width, width)};
+    if (span->sees_itself) place.last_seen = span->end() - 1;
+    if (span->columns == 0) continue;
+    place.position -= index;
+    media.down = index / span->columns;
+    media.across = index % span->columns;
+  }
+  batch_.tokens.insert(batch_.tokens.end(), extension.tokens.begin(), extension.tokens.end());
+}
+
 void Step::add_to_batch(Change& change, const Extension& extension, const StateSpec& spec) {
   const int sequence = batch_.places.empty() ? 0 : batch_.places.back().sequence + 1;
   const int end = change.next.length_;
   const int rows = static_cast<int>(extension.tokens.size());
   if (extension.drafted) drafted_.push_back({sequence, static_cast<int>(batch_.places.size()), rows});
   batch_.drafted = drafted_;
-  const int first = extension.sequence->length();
-  const int row_of_first = static_cast<int>(batch_.places.size());
-  for (int slot = first; slot < end; ++slot) {
-    if (slot >= end - extension.wanted) batch_.wanted.push_back(row_of_first + slot - first);
-    batch_.places.push_back({sequence, slot});
-  }
-  for (const MediaSpan& span : extension.spans) {
-    for (int slot = std::max(first, span.first); slot < std::min(end, span.end()); ++slot) {
-      const int row = row_of_first + slot - first;
-      batch_.media[row] = span.values->data() + span.values->size() / span.count * (slot - span.first);
-      if (span.sees_itself) batch_.places[row].last_seen = span.end() - 1;
-    }
-  }
-  batch_.tokens.insert(batch_.tokens.end(), extension.tokens.begin(), extension.tokens.end());
+  add_rows(extension, sequence);
 
   change.pages.resize(page_groups_.size());
   for (size_t group = 0; group < page_groups_.size(); ++group) {

@@ -33,8 +33,9 @@ struct Extension {
   int wanted = 0;                   // the output of this many tokens, the last ones, is wanted
   // Lengths, ascending, at which to keep the state too. They cost no further pass over the weights.
   std::vector<int> forks;
-  bool drafted = false;              // all tokens but the first may be retracted; not with forks
-  std::span<const MediaSpan> spans;  // of the whole sequence; those that see themselves are not cut
+  bool drafted = false;  // all tokens but the first may be retracted; not with forks
+  std::span<const MediaSpan>
+      spans;  // of the whole sequence; those with rows here are encoded, and not cut if they see themselves
 };
 
 class Step {
@@ -65,6 +66,7 @@ class Step {
     std::vector<std::vector<Buffer*>> pages;  // by group; the batch's page tables point here
   };
 
+  void add_rows(const Extension& extension, int sequence);
   void add_to_batch(Change& change, const Extension& extension, const StateSpec& spec);
 
   std::vector<PageGroup> page_groups_;

@@ -132,7 +132,7 @@ TEST(ChatFormat, RefusesMalformedConversationsByPath) {
       {"[{}]", "messages[0].role must be a string"},
       {R"([{"role": "user", "content": 1}])", "messages[0].content must be a string or an array of parts"},
       {R"([{"role": "user", "content": [{"type": "image_url"}]}])",
-       "messages[0].content[0] has the type \"image_url\", but only text is supported"},
+       "messages[0].content[0] has the type \"image_url\", which is not supported"},
       {R"([{"role": "assistant", "tool_calls": [{}]}])", "messages[0].tool_calls[0].function must be an object"},
   };
   for (const auto& [messages, error] : cases) EXPECT_EQ(refusal({.messages = Json::parse(messages)}), error);

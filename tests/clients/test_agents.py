@@ -4,9 +4,10 @@ import json
 import shlex
 
 import pytest
+from PIL import Image
 
 from harness import Server
-from scripted_model import AFTER_RESULT, ANY_PROMPT, call, script, write_gguf
+from scripted_model import AFTER_RESULT, ANY_PROMPT, call, script, write_gguf, write_mmproj
 
 CONTEXT = "262144"  # each byte of a prompt is a token, so the manual's 65536 would be tight
 QUESTION = "'What does note.txt say?'"
@@ -43,6 +44,27 @@ def test_claude_code(tmp_path, note, shell, snippet):
         command = snippet("Claude Code").replace("65536", CONTEXT)
         outcome = json.loads(shell(f"{command} -p {QUESTION} --output-format json"))
         assert (outcome["result"], outcome["num_turns"], outcome["is_error"]) == (ANSWER, 2, False)
+        assert_second_turn_resumed(server)
+
+
+@pytest.mark.parametrize(("colour", "answer"), [("red", "It is red."), ("green", "I see no red.")])
+@pytest.mark.parametrize("agent", ["Claude Code", "Codex"])
+def test_an_agent_reads_a_screenshot(tmp_path, shell, snippet, agent, colour, answer):
+    """No text holds the cue for red, so only the row that the tower makes of the picture can give it."""
+    screenshot, cue = tmp_path / "screenshot.png", "\xf5"
+    Image.new("RGB", (1280, 720), colour).save(screenshot)
+    look = call("view_image", path=str(screenshot)) if agent == "Codex" else call("Read", file_path=str(screenshot))
+    scripts = {
+        ANY_PROMPT: script([THOUGHT], ["Let me look."], [look]),
+        AFTER_RESULT: script(["Something else."], ["I see no red."]),
+        cue: script(["That worked."], ["It is red."]),
+    }
+    flags = ["--mmproj", write_mmproj(tmp_path / "mmproj.gguf", scripts, cue), "--port", 8080, "-c", CONTEXT]
+    with Server(write_gguf(tmp_path / "agent.gguf", scripts), *flags) as server:
+        command = snippet(agent).replace("65536", CONTEXT)
+        assert (
+            shell(f"{command} {'exec --skip-git-repo-check' if agent == 'Codex' else '-p'} 'Colour?'").strip() == answer
+        )
         assert_second_turn_resumed(server)
 
 

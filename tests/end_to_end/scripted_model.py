@@ -12,9 +12,9 @@ from itertools import chain, pairwise
 import gguf
 import numpy as np
 
-from tiny_model import TRAINED_CONTEXT, byte_level_spellings
+from tiny_model import TRAINED_CONTEXT, byte_level_spellings, write_file
 
-CONTROL = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"]
+CONTROL = ["<|endoftext|>", "<|im_start|>", "<|im_end|>", "<image>"]
 USER_DEFINED = ["<think>", "</think>", "<tool_call>", "</tool_call>", "<tool_response>", "</tool_response>"]
 MARKERS = ["\n", "\n\n", *CONTROL, *USER_DEFINED]
 
@@ -78,9 +78,13 @@ def script(thought, answer=(), calls=()):
     return [*pieces, "<|im_end|>"]
 
 
+def classes_of(scripts):
+    places = [*scripts, *filter(is_phrase, chain(*scripts.values()))]
+    return {piece: index for index, piece in enumerate(dict.fromkeys([None, *places, *chain(*scripts.values())]))}
+
+
 def make_weights(scripts, phrases, token_of):
-    places = [*scripts, *phrases]
-    class_of = {piece: index for index, piece in enumerate(dict.fromkeys([None, *places, *chain(*scripts.values())]))}
+    places, class_of = [*scripts, *phrases], classes_of(scripts)
     assert len(class_of) <= CLASSES
 
     embedding, output = np.zeros((2, len(token_of), WIDTH))
@@ -147,3 +151,20 @@ def write_gguf(path, scripts):
     writer.write_tensors_to_file()
     writer.close()
     return path
+
+
+def write_mmproj(path, scripts, cue):
+    """A tower of SmolVLM's kind. It gives a picture one row, which is the cue only if the picture is red."""
+    side, redness = 16, np.array([1, -1, 0])
+    kernel = np.zeros((2, 3, side, side))
+    kernel[0] = redness[:, None, None] / side**2
+    # The norm makes (1, -1) of a red picture, and (-1, 1) of another. Its own weights turn that into (1, 0) and (0, 1).
+    projection = np.zeros((WIDTH, 2))
+    projection[classes_of(scripts)[cue], 0] = projection[0, 1] = 1
+    tensors = {"v.patch_embd.weight": kernel, "v.patch_embd.bias": [0, 1], "v.position_embd.weight": [[0, 0]]}
+    tensors |= {"v.post_ln.weight": [0.5, 0.5], "v.post_ln.bias": [0.5, 0.5], "mm.model.fc.weight": projection}
+    sizes = {"block_count": 0, "embedding_length": 2, "image_size": side, "preproc_image_size": side}
+    keys = {f"clip.vision.{key}": size for key, size in (sizes | {"projector.scale_factor": 1}).items()}
+    return write_file(
+        path, "clip", keys | {"clip.projector_type": "idefics3", "clip.has_vision_encoder": True}, tensors
+    )

@@ -48,7 +48,7 @@ def test_attention_cannot_be_unfused_and_says_so(model):
         ("serve --prot 80", "did you mean --port?"),
         ("serve --ctx=4", "did you mean --ctx-size?"),
         ("serve -ngll 4", "did you mean -ngl?"),
-        ("serve --mmproj eye.gguf", "only text"),
+        ("serve --control-vector mood.gguf", "no control vectors"),
         ("serve --nnodes 2", "start a replica"),
         ("serve --kv_cache_dtype=nvfp4", "-ctk q8_0"),
         ("serve --reasoning-format none", "reasoning_content"),

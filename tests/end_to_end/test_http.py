@@ -147,9 +147,9 @@ def test_old_protocol_gets_a_stream_without_chunks(server):
 @pytest.mark.parametrize(
     ("sent", "status"),
     [
-        (b"POST /tokenize HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 33554433\r\n\r\n", 413),
-        (b"POST /tokenize HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n2000001\r\n", 413),
-        (b"POST /tokenize HTTP/1.1\r\nContent-Length: 33554433\r\n\r\n" + b" " * 8_000_000, 413),
+        (b"POST /tokenize HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 268435457\r\n\r\n", 413),
+        (b"POST /tokenize HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n10000001\r\n", 413),
+        (b"POST /tokenize HTTP/1.1\r\nContent-Length: 268435457\r\n\r\n" + b" " * 8_000_000, 413),
         (b"GET /health HTTP/1.1\r\nCookie: " + b"a" * 40_000 + b"\r\n\r\n", 431),
         (b"POST /tokenize HTTP/1.1\r\nContent-Length: many\r\n\r\n", 400),
         (b"\x16\x03\x01 is how TLS starts\r\n\r\n", 400),

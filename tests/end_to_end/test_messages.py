@@ -184,7 +184,7 @@ def test_budget_and_format(agent):
         ({"messages": []}, "messages"),
         ({"messages": [{"role": "robot", "content": "Hi"}]}, "messages[0].role"),
         ({"messages": [{"role": "user"}]}, "messages[0].content"),
-        ({"messages": [user([{"type": "image", "source": {}}])]}, 'messages[0].content[0].type set to "image"'),
+        ({"messages": [user([{"type": "image", "source": {}}])]}, "messages[0].content[0]: this model takes no images"),
         ({"system": 5}, "system"),
         ({"tools": [{"name": "read"}]}, "tools[0].input_schema"),
         ({"tools": [{"type": "web_search_20250305", "name": "web_search"}]}, "web_search_20250305"),
@@ -203,5 +203,5 @@ def test_errors_outside_the_route_have_the_protocols_shape(agent):
     assert agent.request(PATH, b"{")[1]["error"]["type"] == "invalid_request_error"
     assert agent.request(PATH + "/batches", {})[1]["error"]["type"] == "not_found_error"
     with agent.socket() as connection, connection.makefile("rb") as file:
-        connection.sendall(b"POST /v1/messages?beta=true HTTP/1.1\r\nContent-Length: 99999999\r\n\r\n")
+        connection.sendall(b"POST /v1/messages?beta=true HTTP/1.1\r\nContent-Length: 999999999\r\n\r\n")
         assert json.loads(file.read().partition(b"\r\n\r\n")[2])["error"]["type"] == "request_too_large"

@@ -164,7 +164,7 @@ def test_logprobs_are_those_of_the_answer(agent, stream):
         ({"input": [5]}, "input[0]"),
         ({"input": [{"type": "item_reference", "id": "msg_1"}]}, "input[0].type"),
         ({"input": [{"role": "robot", "content": "Hi"}]}, "input[0].role"),
-        ({"input": [user([{"type": "input_image", "image_url": "data:,"}])]}, "input[0].content[0].type"),
+        ({"input": [user([{"type": "input_file", "file_data": "data:,"}])]}, "input[0].content[0].type"),
         ({"tools": [TOOLS[0], TOOLS[0]]}, "tools[1].name"),
         ({"tool_choice": {"type": "file_search"}}, "tool_choice.type"),
         ({"text": {"format": {"type": "json_schema"}}}, "text.format.schema"),

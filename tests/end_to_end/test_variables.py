@@ -77,12 +77,14 @@ def test_a_pair_of_flags_has_two_variables(model, monkeypatch, values, flags, st
         assert sent.getresponse().status == status
 
 
-@pytest.mark.parametrize(("name", "value"), [("MMPROJ", "eye.gguf"), ("JINJA", 0), ("UI", "maybe"), ("THINK", "none")])
+@pytest.mark.parametrize(
+    ("name", "value"), [("CONTROL_VECTOR", "mood.gguf"), ("JINJA", 0), ("UI", "maybe"), ("THINK", "none")]
+)
 def test_a_refusal_names_the_variable(monkeypatch, name, value):
     set_variables(monkeypatch, **{name: value})
     assert_fails(weir("serve"), f"LLAMA_ARG_{name}: ")
 
 
 def test_other_commands_read_no_variables(model, monkeypatch):
-    set_variables(monkeypatch, MMPROJ="eye.gguf")
+    set_variables(monkeypatch, CONTROL_VECTOR="mood.gguf")
     assert weir("run", "-m", model, "-p", "Hi").returncode == 0

@@ -126,6 +126,30 @@ def add_gemma_vocabulary(writer):
     writer.add_add_bos_token(False)
 
 
+def write_file(path, architecture, keys, tensors):
+    """A GGUF file of any contents."""
+    writer = gguf.GGUFWriter(path, architecture)
+    for key, value in keys.items():
+        writer.add_key_value(key, value, gguf.GGUFValueType.get_type(value))
+    for name, values in tensors.items():
+        writer.add_tensor(name, np.atleast_1d(np.ascontiguousarray(values, np.float32)))
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    return path
+
+
+def safetensors_of(tensors):
+    header, data = {}, b""
+    for name, values in tensors.items():
+        span = [len(data), len(data) + values.nbytes]
+        header[name] = {"dtype": "F32", "shape": values.shape, "data_offsets": span}
+        data += values.tobytes()
+    text = json.dumps(header).encode()
+    return struct.pack("<Q", len(text)) + text + data
+
+
 def write_gguf(path, add_vocabulary=add_qwen_vocabulary, template=TEMPLATE, weights=WEIGHTS, architecture="llama"):
     writer = gguf.GGUFWriter(path, architecture)
     writer.add_block_count(LAYERS)
@@ -174,13 +198,7 @@ def safetensors_bytes():
             if name in ("attn_q", "attn_k"):  # transformers pairs a head's halves, and GGUF its neighbours
                 values = values.reshape(-1, HEAD_SIZE // 2, 2, WIDTH).swapaxes(1, 2).reshape(shape)
             tensors[f"model.layers.{layer}.{snapshot_name}"] = values
-    header, data = {}, b""
-    for name, values in tensors.items():
-        span = [len(data), len(data) + values.nbytes]
-        header[f"{name}.weight"] = {"dtype": "F32", "shape": values.shape, "data_offsets": span}
-        data += values.tobytes()
-    text = json.dumps(header).encode()
-    return struct.pack("<Q", len(text)) + text + data
+    return safetensors_of({f"{name}.weight": values for name, values in tensors.items()})
 
 
 def write_snapshot(folder):

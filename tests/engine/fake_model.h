@@ -87,7 +87,7 @@ class FakeModel final : public Model {
   }
 
   Backend& backend_;
-  ModelFacts facts_{.vocabulary = kVocabulary};
+  ModelFacts facts_{.width = 1, .vocabulary = kVocabulary};
   StateSpec spec_;
   CacheSlot cache_ = spec_.add_attention({.heads = 1, .head_size = 32}, 0);
   RecurrentSlot recurrent_ =

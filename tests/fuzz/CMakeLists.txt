@@ -8,7 +8,7 @@ if(NOT WEIR_SANITIZE MATCHES fuzzer)
 endif()
 
 add_custom_target(fuzzers)
-foreach(name adapters dialects disk_cache gbnf gguf jinja names requests safetensors schemas tokenizer)
+foreach(name adapters dialects disk_cache forms gbnf gguf jinja media names requests safetensors schemas tokenizer)
   add_executable(fuzz_${name} entry.cpp)
   target_compile_definitions(fuzz_${name} PRIVATE FUZZ_TARGET=${name})
   target_link_libraries(fuzz_${name} PRIVATE fuzz_targets -fsanitize=fuzzer)

@@ -1,4 +1,4 @@
-// An input is a path, a line of three dashes, and a body. The model is agent.gguf.
+// An input is a path, a line of three dashes, and a body. The model is agent.gguf, with mmproj.gguf.
 #include <condition_variable>
 #include <mutex>
 #include <nlohmann/json.hpp>
@@ -33,6 +33,7 @@ class ImpatientClient final : public HttpExchange {
   }
 
   void respond_in_pieces(const TextSource& body) override { respond({.body = whole(body)}); }
+  void respond_with_text(std::string /*text*/) override {}
 
  private:
   static std::string whole(const TextSource& source) {
@@ -56,8 +57,11 @@ class ImpatientClient final : public HttpExchange {
 
 void requests(std::string_view input) {
   static Catalog catalog(1);
-  const EngineOptions options{
-      .model = "agent.gguf", .context = 1024, .device = {DeviceKind::cpu}, .cache_mebibytes = 16};
+  const EngineOptions options{.model = "agent.gguf",
+                              .context = 1024,
+                              .device = {DeviceKind::cpu},
+                              .cache_mebibytes = 16,
+                              .media = {"mmproj.gguf"}};
   if (catalog.models().empty()) catalog.load({"agent", options}).defaults.max_tokens = 24;
   Service service({}, std::chrono::milliseconds(10));
   service.open(catalog);

@@ -13,6 +13,7 @@ from pathlib import Path
 import gguf
 
 import agent_scripts
+import media_files
 import scripted_model
 import tiny_model
 from zod_schemas import ZOD
@@ -85,6 +86,7 @@ def dialects_seeds(*_):
 
 def requests_seeds(folder, _):
     scripted_model.write_gguf(folder / "agent.gguf", agent_scripts.SCRIPTS)
+    scripted_model.write_mmproj(folder / "mmproj.gguf", agent_scripts.SCRIPTS, agent_scripts.READ)
     read, asked = agent_scripts.FUNCTIONS[0], [agent_scripts.user(agent_scripts.READ)]
     schema = {
         "type": "array",
@@ -101,6 +103,7 @@ def requests_seeds(folder, _):
     thinking = {"thinking": {"type": "enabled", "budget_tokens": 4}, "max_tokens": 9}
     custom = {"type": "custom", "name": "patch", "format": {"type": "grammar", "syntax": "lark", "definition": "a"}}
     spaces = {"tools": [{"type": "namespace", "name": "files", "tools": [custom]}], "tool_choice": "required"}
+    picture = media_files.image_part(media_files.pictures()["gif"], detail="low")
     result = {"type": "function_call_output", "call_id": "1", "output": [{"type": "input_image"}]}
     numbers = {"n": {"type": "integer", "minimum": -3, "maximum": 40}, "x": {"type": "number", "exclusiveMinimum": 0.5}}
     words = {"a": {"enum": ["é", 1, None]}, "b": {"type": "string", "minLength": 1, "maxLength": 4, "format": "date"}}
@@ -123,6 +126,7 @@ def requests_seeds(folder, _):
         ("/v1/chat/completions", {"messages": asked, "response_format": {"type": "json_schema", "schema": schema}}),
         ("/v1/responses", {"input": [*asked, call], "tools": [{"type": "function", "strict": True} | read]}),
         ("/v1/messages", {"messages": asked + loop, "tools": [{"name": "read", "input_schema": schema}]} | thinking),
+        ("/v1/chat/completions", {"messages": [agent_scripts.user([picture, {"type": "text", "text": "a"}])]}),
         ("/tokenize", {"content": "a", "with_pieces": True}),
         ("/detokenize", {"tokens": [1, 200]}),
         ("/apply-template", {"messages": asked, "chat_template_kwargs": {"enable_thinking": False}}),
@@ -144,6 +148,19 @@ def schemas_seeds(*_):
     schemas = [{"items": {"anyOf": [item, record]}, "uniqueItems": True, "minItems": 3}, keys, *ZOD.values()]
     patterns = [rb"^(?=.*\d)(?!ab)[\w.-]{2,5}\b(x|\p{Lu}*)?$", rb"(?i)a[^b-d\s]+?|\u00e9{2}"]
     return [json.dumps(schema).encode() for schema in schemas] + patterns
+
+
+def media_seeds(*_):
+    return [*media_files.pictures().values(), *media_files.sounds(0.05).values()]
+
+
+def forms_seeds(*_):
+    field = b'--b\r\nContent-Disposition: form-data; name="%s"; filename="a;b"\r\nContent-Type: a/b\r\n\r\nRIFF\r\n'
+    body = field % b"model" + field % b"file" + b"--b--\r\n"
+    return [
+        parts("multipart/form-data; boundary=b", body),
+        parts('multipart/form-data; a=c; boundary="b"', b"\r\n" + body),
+    ]
 
 
 def disk_cache_seeds(*_):

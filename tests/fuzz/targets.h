@@ -20,6 +20,8 @@ void gbnf(std::string_view input);
 void schemas(std::string_view input);
 void requests(std::string_view input);
 void disk_cache(std::string_view input);
+void media(std::string_view input);
+void forms(std::string_view input);
 
 // Removes and returns what comes before the next line of three dashes.
 std::string_view take_part(std::string_view& input);

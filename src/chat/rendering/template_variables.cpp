@@ -1,7 +1,6 @@
 #include "chat/rendering/template_variables.h"
 
 #include "base/error.h"
-#include "base/log.h"
 #include "base/utf8.h"
 #include "chat/conversation.h"
 #include "chat/dialects/dialect.h"
@@ -81,7 +80,8 @@ Json decode_arguments(const std::string& text, Placeholders& placeholders) {
 
 class MessagePreparer {
  public:
-  explicit MessagePreparer(Placeholders& placeholders) : placeholders_(placeholders) {}
+  MessagePreparer(Placeholders& placeholders, const MediaMentions& mentions)
+      : placeholders_(placeholders), mentions_(mentions) {}
 
   Json prepare(const Json& messages) {
     require_shape(messages.is_array() && !messages.empty(), "messages", "an array of at least one message");
@@ -89,7 +89,6 @@ class MessagePreparer {
     for (const Json& message : messages) {
       prepared.push_back(prepare_message(message, fmt::format("messages[{}]", prepared.size())));
     }
-    if (images_ > 0) logger().warn("images are not supported; a note stands in for {} in tool results", images_);
     return prepared;
   }
 
@@ -108,12 +107,11 @@ class MessagePreparer {
     return message;
   }
 
-  // Leaves a string or text parts. Returns the text of thinking parts.
+  // Leaves a string, or parts that each have a text. Returns the text of thinking parts.
   std::string prepare_content(Json& content, const std::string& role, const std::string& path) {
     if (content.is_null()) content = "";
     if (content.is_string()) return {};
     require_shape(content.is_array(), path, "a string or an array of parts");
-    const int images_before = images_;
     Json parts = Json::array();
     std::string thought;
     for (size_t i = 0; i < content.size(); ++i) {
@@ -123,17 +121,18 @@ class MessagePreparer {
       if (type == "text") {
         string_field(part, "text", part_path);
         parts.push_back(part);
-      } else if (role == "tool" && (type == "image" || type == "image_url" || type == "input_image")) {
-        parts.push_back({{"type", "text"}, {"text", "[image not supported: the tool returned an image here]"}});
-        ++images_;
+        // Qwen's template takes any part with one of these for media.
+        for (const char* key : {"image", "image_url", "video"}) parts.back().erase(key);
+      } else if (role != "assistant" && (type == "image" || type == "audio")) {
+        const std::string& mention = type == "image" ? mentions_.image : mentions_.audio;
+        parts.push_back({{"type", type}, {"text", placeholders_.add({.written = {.before = mention}})}});
       } else if (role == "assistant" && (type == "thinking" || type == "reasoning")) {
         append_line(thought, string_field(part, part.contains(type) ? type.c_str() : "text", part_path));
       } else if (role != "assistant" || type != "redacted_thinking") {
-        throw RequestError("{} has the type {}, but only text is supported", part_path, quote(type));
+        throw RequestError("{} has the type {}, which is not supported", part_path, quote(type));
       }
     }
-    // Templates run parts together, and the note must stand apart.
-    content = parts.empty() || images_ > images_before ? Json(content_text(parts)) : std::move(parts);
+    content = parts.empty() ? Json("") : std::move(parts);
     return thought;
   }
 
@@ -167,7 +166,7 @@ class MessagePreparer {
   }
 
   Placeholders& placeholders_;
-  int images_ = 0;
+  const MediaMentions& mentions_;
 };
 
 enum class InlineThought { none, open, closed };
@@ -228,14 +227,16 @@ Json prepare_tools(const Json& tools) {
   return tools.empty() ? Json() : tools;
 }
 
-Json template_variables(const Conversation& conversation, Placeholders& placeholders, const ThoughtSyntax* thoughts) {
+Json template_variables(const Conversation& conversation, Placeholders& placeholders, const ThoughtSyntax* thoughts,
+                        const MediaMentions& mentions) {
   Json variables = within_nesting_limit(conversation.template_arguments, "chat_template_kwargs");
   require_shape(variables.is_null() || variables.is_object(), "chat_template_kwargs", "an object");
   const auto define = [&](const char* name, Json value) {
     if (variables.contains(name)) throw RequestError("chat_template_kwargs cannot set {}", name);
     variables[name] = std::move(value);
   };
-  Json messages = MessagePreparer(placeholders).prepare(within_nesting_limit(conversation.messages, "messages"));
+  Json messages =
+      MessagePreparer(placeholders, mentions).prepare(within_nesting_limit(conversation.messages, "messages"));
   for (size_t i = 0; thoughts && i + 1 < messages.size(); ++i) lift_thought(messages[i], *thoughts, false);
   define("add_generation_prompt", continue_last_message(conversation, messages, placeholders, thoughts));
   define("tools", prepare_tools(conversation.tools));
@@ -246,7 +247,14 @@ Json template_variables(const Conversation& conversation, Placeholders& placehol
 std::string content_text(const Json& content) {
   if (content.is_string()) return content.get<std::string>();
   std::string text;
-  for (const Json& part : content) append_line(text, part["text"].get_ref<const std::string&>());
+  bool follows_text = false;
+  for (const Json& part : content) {
+    const auto& piece = part["text"].get_ref<const std::string&>();
+    if (piece.empty()) continue;
+    const bool is_text = part["type"] == "text";
+    if (std::exchange(follows_text, is_text) && is_text) text += '\n';
+    text += piece;
+  }
   return text;
 }
 

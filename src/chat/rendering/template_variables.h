@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/json.h"
+#include "chat/chat_format.h"
 
 namespace weir {
 
@@ -18,11 +19,12 @@ constexpr int kMaxConversationNesting = 100;
 Json prepare_tools(const Json& tools);
 
 // An object of `messages`, `tools`, `add_generation_prompt` and the template's arguments. With `thoughts`, an
-// assistant's text that starts with a thought in that syntax is taken apart. Throws RequestError.
+// assistant's text that starts with a thought in that syntax is taken apart. A part of media gets a `text` too, which
+// yields its mention. Throws RequestError.
 Json template_variables(const Conversation& conversation, Placeholders& placeholders,
-                        const ThoughtSyntax* thoughts = nullptr);
+                        const ThoughtSyntax* thoughts = nullptr, const MediaMentions& mentions = {});
 
-// For a message of those variables: its content as one string, parts joined by newlines; and whether it makes calls.
+// For a message of those variables: its content as one string, texts joined by newlines; and whether it makes calls.
 std::string content_text(const Json& content);
 bool has_calls(const Json& message);
 

@@ -32,7 +32,7 @@ struct RunOptions {
   ModelFlags model;
   SamplingFlags sampling;
   std::optional<std::string> prompt;
-  std::optional<std::string> file;  // "-" is standard input
+  std::vector<std::string> files;  // "-" is standard input
   std::string system;
 };
 
@@ -42,6 +42,7 @@ struct ServeOptions {
   HttpOptions http;
   AccessOptions access;
   std::string alias;
+  std::vector<std::string> media_domains;
   std::chrono::milliseconds ping_interval = std::chrono::seconds(10);
   std::chrono::milliseconds shutdown_patience = std::chrono::seconds(120);
   bool verbose = false;
@@ -74,7 +75,7 @@ int run_command(const RunOptions& options);
 int serve_command(const ServeOptions& options);
 int bench_command(const BenchOptions& options);
 int quality_command(const QualityOptions& options);
-int pull_command(const std::string& name);
+int pull_command(const ModelFlags& flags);
 int list_command();
 int remove_command(const std::vector<std::string>& names);
 int inspect_command(const InspectOptions& options);

@@ -21,6 +21,7 @@ std::string_view remark_on(const CachedModel& model) {
   if (!model.is_whole) return "unfinished";
   if (!model.kind) return "no model";
   if (model.kind == FileKind::draft_head) return "draft head";
+  if (model.kind == FileKind::projector) return "mmproj";
   return model.kind == FileKind::adapter ? "adapter" : "";
 }
 
@@ -60,8 +61,8 @@ int list_command() {
   return 0;
 }
 
-int pull_command(const std::string& name) {
-  write_now(stdout, printable(find_model_source(name, {}, FileKind::any).engine.model.string()) + "\n");
+int pull_command(const ModelFlags& flags) {
+  write_now(stdout, printable(find_model_source(flags.name, flags.engine, FileKind::any).engine.model.string()) + "\n");
   return 0;
 }
 

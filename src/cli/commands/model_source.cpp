@@ -108,6 +108,7 @@ ModelSource find_model_source(const std::string& name, const EngineOptions& engi
 ModelSource find_model_alone(const ModelFlags& flags) {
   EngineOptions engine = flags.engine;
   engine.drafter = &find_drafter("none");
+  engine.media.finds_towers = false;
   return find_model_source(flags.name, engine);
 }
 

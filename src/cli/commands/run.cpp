@@ -1,3 +1,5 @@
+#include <cstdlib>
+
 #include "base/os/signal_trap.h"
 #include "base/utf8.h"
 #include "cli/commands/commands.h"
@@ -6,6 +8,7 @@
 #include "cli/terminal/line_editor.h"
 #include "cli/terminal/terminal.h"
 #include "serving/generation.h"
+#include "serving/media/media_parts.h"
 
 namespace weir {
 namespace {
@@ -15,6 +18,7 @@ constexpr int kInterruptedStatus = 130;  // as shells report Ctrl-C
 constexpr std::string_view kBlanks = " \t\r\n";
 
 constexpr std::string_view kChatHelp = R"(/system TEXT   set the system prompt; without TEXT, remove it
+/image FILE    add a picture to the next message; /audio adds a sound
 /think on|off  whether the model thinks first
 /undo          drop the last question and its answer
 /forget        drop the oldest question and its answer, to make room
@@ -23,12 +27,39 @@ constexpr std::string_view kChatHelp = R"(/system TEXT   set the system prompt; 
 Alt-Enter starts a new line, Up recalls a message, and Ctrl-C stops a reply.
 )";
 
+struct Question {
+  std::string text;
+  std::vector<InputFile> files;  // pictures and sounds
+};
+
+void add_question(const Question& question, ChatRequest& chat) {
+  Json parts = Json::array();
+  for (const InputFile& file : question.files) {
+    const MediaKind kind = file.media.value_or(MediaKind::image);
+    parts.push_back(media_part(kind, chat.files.size()));
+    chat.files.push_back({kind, file.name, MediaEncoding::bytes, file.bytes});
+  }
+  parts.push_back({{"type", "text"}, {"text", question.text}});
+  chat.conversation.messages.push_back(
+      {{"role", "user"}, {"content", question.files.empty() ? Json(question.text) : parts}});
+}
+
+// As one types it, or as a terminal writes a file that is dropped on it.
+std::string path_of(std::string typed) {
+  if (std::error_code absent; std::filesystem::exists(typed, absent)) return typed;
+  if (typed.size() > 1 && (typed.front() == '\'' || typed.front() == '"') && typed.back() == typed.front())
+    return typed.substr(1, typed.size() - 2);
+  for (size_t at = typed.find('\\'); at != std::string::npos; at = typed.find('\\', at + 1)) typed.erase(at, 1);
+  const char* const home = std::getenv("HOME");
+  return typed.starts_with("~/") && home != nullptr ? home + typed.substr(1) : typed;
+}
+
 class TerminalChat {
  public:
   TerminalChat(const ServedModel& model, const RunOptions& options) : model_(model), system_(options.system) {}
 
   // Prints the answer as it comes. Whatever it throws, the conversation is as it was.
-  FinishReason ask(const std::string& question) {
+  FinishReason ask(const Question& question) {
     std::stop_source cancel;
     Generation generation(model_, {task_for(question)}, cancel.get_token());
     interrupt_.take();
@@ -64,7 +95,8 @@ class TerminalChat {
         if (is_command) {
           obey(word, argument_of(*message, word.size()));
         } else {
-          ask(*message);
+          ask({*message, attached_});
+          attached_.clear();
         }
       } catch (const ContextExceededError& failure) {
         report_error(fmt::format(
@@ -78,7 +110,7 @@ class TerminalChat {
 
  private:
   struct Turn {
-    std::string question;
+    Question question;
     Reply reply;
   };
 
@@ -87,16 +119,16 @@ class TerminalChat {
     return begin == std::string::npos ? "" : message.substr(begin, message.find_last_not_of(kBlanks) + 1 - begin);
   }
 
-  Task task_for(const std::string& question) const {
+  Task task_for(const Question& question) const {
     ChatRequest chat{.thinking = thinking_};
     auto& messages = chat.conversation.messages;
     if (!system_.empty()) messages.push_back({{"role", "system"}, {"content", system_}});
     for (const Turn& turn : turns_) {
-      messages.push_back({{"role", "user"}, {"content", turn.question}});
+      add_question(turn.question, chat);
       messages.push_back({{"role", "assistant"}, {"content", turn.reply.content}});
       if (!turn.reply.reasoning.empty()) messages.back()["reasoning_content"] = turn.reply.reasoning;
     }
-    messages.push_back({{"role", "user"}, {"content", question}});
+    add_question(question, chat);
 
     Task task = chat_task(model_, std::move(chat), new_task(model_));
     if (!goes_on_) task.chat->conversation.reset();  // no next turn to prepare
@@ -111,19 +143,37 @@ class TerminalChat {
                     : fmt::format("[cut short: the context of {} tokens is full]", model_.engine.facts().context));
   }
 
+  void attach(const std::string& command, const std::string& argument) {
+    if (argument.empty() || argument == "-") throw RequestError("{} takes the name of a file", command);
+    const Question alone{.files = {read_input_file(path_of(argument))}};
+    if (!alone.files.front().media) throw RequestError("{} is text, and neither a picture nor a sound", argument);
+    // A bad file is refused now, and does not fail the message.
+    ChatRequest chat;
+    add_question(alone, chat);
+    chat_task(model_, std::move(chat), new_task(model_));
+    attached_.push_back(alone.files.front());
+    report_note(fmt::format("[{} goes with your next message]", attached_.back().name));
+  }
+
   void obey(const std::string& command, const std::string& argument) {
     if (command == "/help" || command == "/?") {
       write_now(stderr, kChatHelp);
     } else if (command == "/system") {
       system_ = argument;
       report_note(system_.empty() ? "[no system prompt]" : "[system prompt set]");
+    } else if (command == "/image" || command == "/audio") {
+      attach(command, argument);
     } else if (command == "/think") {
       if (argument != "on" && argument != "off") throw RequestError("/think takes on or off");
       thinking_ = argument == "on";
       report_note(fmt::format("[thinking {}]", argument));
     } else if (command == "/clear") {
       turns_.clear();
+      attached_.clear();
       report_note("[conversation cleared]");
+    } else if (command == "/undo" && !attached_.empty()) {
+      report_note(fmt::format("[dropped {}]", attached_.back().name));
+      attached_.pop_back();
     } else if (command == "/undo" || command == "/forget") {
       if (turns_.empty()) throw RequestError("the conversation is empty");
       turns_.erase(command == "/undo" ? turns_.end() - 1 : turns_.begin());
@@ -137,19 +187,27 @@ class TerminalChat {
   std::string system_;
   std::optional<bool> thinking_;
   std::vector<Turn> turns_;
+  std::vector<InputFile> attached_;
   bool goes_on_ = false;
   SignalTrap interrupt_{Signal::interrupt};
 };
 
 // Nothing for a conversation at the terminal.
-std::optional<std::string> single_question(const RunOptions& options) {
-  if (!options.prompt && !options.file && is_terminal(stdin)) return std::nullopt;
-  std::string question = options.prompt.value_or("");
-  if (!is_valid_utf8(question)) throw RequestError("--prompt is not UTF-8 text");
-  if (options.file || !options.prompt) {
-    question += (question.empty() ? "" : "\n\n") + read_input_text(options.file.value_or("-"));
+std::optional<Question> single_question(const RunOptions& options) {
+  if (!options.prompt && options.files.empty() && is_terminal(stdin)) return std::nullopt;
+  Question question{options.prompt.value_or("")};
+  if (!is_valid_utf8(question.text)) throw RequestError("--prompt is not UTF-8 text");
+  for (const std::string& path :
+       options.prompt || !options.files.empty() ? options.files : std::vector<std::string>{"-"}) {
+    InputFile file = read_input_file(path);
+    if (file.media) {
+      question.files.push_back(std::move(file));
+    } else {
+      question.text += (question.text.empty() ? "" : "\n\n") + file.bytes;
+    }
   }
-  if (question.find_first_not_of(kBlanks) == std::string::npos) throw RequestError("the prompt is empty");
+  if (question.text.find_first_not_of(kBlanks) == std::string::npos && question.files.empty())
+    throw RequestError("the prompt is empty");
   return question;
 }
 
@@ -157,7 +215,7 @@ std::optional<std::string> single_question(const RunOptions& options) {
 
 int run_command(const RunOptions& options) {
   if (!is_valid_utf8(options.system)) throw RequestError("--system-prompt is not UTF-8 text");
-  const std::optional<std::string> question = single_question(options);
+  const std::optional<Question> question = single_question(options);
   Catalog catalog(options.model.threads);
   const ServedModel& model = open_model(catalog, options.model, options.sampling);
   if (!model.chat.has_template()) {

@@ -40,6 +40,7 @@ int serve_command(const ServeOptions& options) {
     logger().warn("anyone who can reach {} can use the model; --api-key asks for a key", server.url());
   ServedModel& model = open_model(catalog, options.model, options.sampling);
   if (!options.alias.empty()) model.name = options.alias;
+  model.media_domains = options.media_domains;
 
   SignalTrap stop({Signal::interrupt, Signal::terminate});
   service.open(catalog);

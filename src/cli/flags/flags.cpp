@@ -31,7 +31,8 @@ std::optional<int> parse_gpu_layers(const std::string& text) {
 void add_device_flags(CLI::App& command, ModelFlags& flags) {
   DeviceOptions& device = flags.engine.device;
   begin_group(command, "Devices");
-  add_automatic(command, "-t,--threads", flags.threads, 1024, "Threads (default: the physical cores)");
+  add_automatic(command, "-t,--threads", flags.threads, 1024,
+                "Threads (default: the physical cores, without very slow ones)");
   command
       .add_option_function<std::string>(
           "--device", [&device](const std::string& name) { parse_device(name, device); },
@@ -72,6 +73,7 @@ void add_loading_flags(CLI::App& command, ModelFlags& flags) {
   command.add_option("--tokenizer", engine.tokenizer, "Use this folder's tokenizer.json")->type_name("FOLDER");
   command.add_option("--chat-template-file", flags.chat_template.file, "Use this Jinja template")->type_name("FILE");
   add_model_change_flags(command, engine);
+  add_media_flags(command, engine.media);
   begin_group(command, "Context and cache");
   add_cache_type(command, "--cache-type-k", engine.cache_types.all.keys,
                  fmt::format("(-ctk) How keys are stored: {}", cache_type_names()));
@@ -159,10 +161,8 @@ void add_access_flags(CLI::App& command, AccessOptions& access) {
 void add_run_flags(CLI::App& command, RunOptions& options) {
   command.add_option_function<std::string>(
       "-p,--prompt", [&options](const std::string& text) { options.prompt = text; }, "Answer this and exit");
-  command
-      .add_option_function<std::string>(
-          "-f,--file", [&options](const std::string& path) { options.file = path; },
-          "Answer this file's text, after any -p, and exit; - is standard input")
+  add_list(command, "-f,--file", "Answer about this text, image or sound, and exit; - is standard input",
+           [&options](const std::string& path) { options.files.push_back(path); })
       ->type_name("FILE");
   command.add_option("--system-prompt,--system", options.system, "(-sys) The system prompt");
   add_model_flags(command, options.model);
@@ -185,6 +185,10 @@ void add_serve_flags(CLI::App& command, ServeOptions& options) {
   add_seconds(command, "--shutdown-timeout", options.shutdown_patience, "How long SIGTERM waits for replies");
   command.add_flag("-v,--verbose", options.verbose, "Log more, with errors that may quote a client's text");
   add_access_flags(command, options.access);
+  add_list(command, "--allowed-media-domains", "Fetch the URLs of images and audio from these hosts (default: none)",
+           [&options](const std::string& host) { options.media_domains.push_back(host); })
+      ->delimiter(',')
+      ->type_name("HOST,...");
   add_model_flags(command, options.model);
   add_reply_flags(command, options.sampling, options.model.chat_template.text);
 }
@@ -223,7 +227,10 @@ void add_quality_flags(CLI::App& command, QualityOptions& options) {
   add_device_flags(command, options.model);
 }
 
-void add_pull_flags(CLI::App& command, std::string& name) { add_model_name(command, name); }
+void add_pull_flags(CLI::App& command, ModelFlags& flags) {
+  add_model_name(command, flags.name);
+  add_media_flags(command, flags.engine.media);
+}
 
 void add_inspect_flags(CLI::App& command, InspectOptions& options) {
   command.add_flag("--tensors", options.tensors, "Print every tensor's type and shape instead");
@@ -250,7 +257,11 @@ std::string_view flag_of(Option named) {
                                                          {kEmbeddingTable, "--ple"},
                                                          {kGpuLayers, "-ngl"},
                                                          {kHiddenSlots, "--no-slots"},
+                                                         {kImageLeast, "--image-min-tokens"},
+                                                         {kImageMost, "--image-max-tokens"},
+                                                         {kMediaDomains, "--allowed-media-domains"},
                                                          {kParallel, "-np"},
+                                                         {kProjector, "--mmproj"},
                                                          {kTemplateFile, "--chat-template-file"},
                                                          {kTemplateText, "--chat-template"},
                                                          {kThreads, "-t"},

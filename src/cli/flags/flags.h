@@ -12,7 +12,7 @@ void add_run_flags(CLI::App& command, RunOptions& options);
 void add_serve_flags(CLI::App& command, ServeOptions& options);
 void add_bench_flags(CLI::App& command, BenchOptions& options);
 void add_quality_flags(CLI::App& command, QualityOptions& options);
-void add_pull_flags(CLI::App& command, std::string& name);
+void add_pull_flags(CLI::App& command, ModelFlags& flags);
 void add_inspect_flags(CLI::App& command, InspectOptions& options);
 
 // How messages name a setting.
@@ -21,6 +21,8 @@ std::string_view flag_of(Option named);
 // Flags that change what a model computes: adapters, and rotary positions.
 
 void add_model_change_flags(CLI::App& command, EngineOptions& engine);
+
+void add_media_flags(CLI::App& command, MediaOptions& media);
 
 // The flags that say how a reply is sampled, where it ends, and what form it has.
 

@@ -20,13 +20,17 @@ inline constexpr Spelling kShortSpellings[]{
     {"-np", "--parallel"},       {"-ub", "--ubatch-size"}, {"-fa", "--flash-attn"},    {"-hf", "--model"},
     {"-sys", "--system-prompt"}, {"-to", "--timeout"},     {"-cram", "--cache-ram"},   {"-ctk", "--cache-type-k"},
     {"-ctv", "--cache-type-v"},  {"-dev", "--device"},     {"-ngl", "--n-gpu-layers"}, {"-cmoe", "--cpu-moe"},
-    {"-ncmoe", "--n-cpu-moe"}};
+    {"-ncmoe", "--n-cpu-moe"},   {"-mm", "--mmproj"}};
 
 inline constexpr Spelling kOtherSpellings[]{{"--usage", "--help"},
                                             {"-hfr", "--model"},
                                             {"--hf-repo", "--model"},
                                             {"-mu", "--model"},
                                             {"--model-url", "--model"},
+                                            {"-mmu", "--mmproj"},
+                                            {"--mmproj-url", "--mmproj"},
+                                            {"--no-mmproj-auto", "--no-mmproj"},
+                                            {"--language-model-only", "--no-mmproj"},
                                             {"-rea", "--reasoning"},
                                             {"-r", "--stop"},
                                             {"--reverse-prompt", "--stop"},

@@ -13,7 +13,6 @@ std::span<const ForeignFlag> llama_cpp_flags() {
   constexpr std::string_view kUncut = "a prompt is never cut; one that is too long gets an error";
   constexpr std::string_view kSamplers = "weir samples with --temp, --top-k, --top-p, --min-p, the penalties and DRY";
   constexpr std::string_view kDrafter = "the drafter runs beside the model, and adapts; see --draft-length";
-  constexpr std::string_view kText = "weir reads only text";
   constexpr std::string_view kGenerates = "weir only generates and scores text";
   constexpr std::string_view kOneModel = "weir serves one model; start a server for each";
   constexpr std::string_view kTools = "weir runs no tools; the client runs those that the model calls";
@@ -117,13 +116,11 @@ std::span<const ForeignFlag> llama_cpp_flags() {
       refused_with_value("--models-dir --models-preset", kOneModel),
       skipped_with_value("--models-max --models-memory-margin --tags", kOneModel),
       skipped("--models-autoload --no-models-autoload", kOneModel),
-      refused_with_value("-mm --mmproj -mmu --mmproj-url", "weir reads only text; leave it out to serve that"),
-      skipped(
-          "--mmproj-auto --no-mmproj --no-mmproj-auto --mmproj-offload --no-mmproj-offload --media-allow-private-urls",
-          kText),
-      skipped_with_value("-mmdev --mmproj-device --image-min-tokens --image-max-tokens --mtmd-batch-max-tokens "
-                         "--video-fps --video-timestamp-interval --video-ffmpeg-dir --media-path",
-                         kText),
+      skipped("--media-allow-private-urls", "URLs are fetched only from the hosts of --allowed-media-domains"),
+      skipped_with_value("--media-path", "weir reads no file that a request names; send it as a data: URL"),
+      skipped_with_value("-mmdev --mmproj-device", "the towers run beside the model, unless --no-mmproj-offload"),
+      skipped_with_value("--mtmd-batch-max-tokens", "images are encoded in short steps"),
+      skipped_with_value("--video-fps --video-timestamp-interval --video-ffmpeg-dir", "weir reads no video"),
       refused("--embedding --embeddings --rerank --reranking", kGenerates),
       skipped_with_value("--pooling --embd-normalize --tts-lang --tts-voice", kGenerates),
 

@@ -154,6 +154,15 @@ std::span<const RewrittenFlag> llama_cpp_rewrites() {
       {"--offline", "--model", none, [](const Setting&, Translation&) { setenv("HF_HUB_OFFLINE", "1", 1); }},
       {"--override-kv", "--model-context", one, rewrite_metadata},
 
+      {"--mmproj-auto", "--no-mmproj", none,
+       [](const Setting& typed, Translation& made) { undo_flag("--no-mmproj", typed, made); }},
+      {"--mmproj-offload", "--no-mmproj", none,
+       [](const Setting& typed, Translation& made) { undo_flag("--no-mmproj-offload", typed, made); }},
+      {"--image --audio", "--system-prompt", one,
+       [](const Setting& typed, Translation& made) {
+         for (const std::string& path : split_list(typed.value(), ',')) made.set("--file", path);
+       }},
+
       {"--device", "--device", one, rewrite_devices},
       {"-mg --main-gpu", "--device", one, rewrite_main_gpu},
       {"-ot --override-tensor", "--cpu-moe", one, rewrite_tensor_places},

@@ -9,7 +9,7 @@ std::span<const ForeignFlag> vllm_flags() {
   constexpr std::string_view kOneMachine = "a model runs on one machine; start a replica on each";
   constexpr std::string_view kKernels = "weir chooses its own kernels";
   constexpr std::string_view kCaching = "prompts are cached; see --cache-ram";
-  constexpr std::string_view kText = "weir reads only text";
+  constexpr std::string_view kMedia = "see --image-max-tokens and --no-mmproj";
   constexpr std::string_view kAdapters = "an adapter needs only --lora";
   static constexpr ForeignFlag kFlags[]{
       skipped_with_value("-tp --tensor-parallel-size -pp --pipeline-parallel-size -dp --data-parallel-size "
@@ -44,10 +44,12 @@ std::span<const ForeignFlag> vllm_flags() {
       skipped_with_value("--tool-call-parser --reasoning-parser --chat-template-content-format",
                          "the model's format is recognised"),
       skipped_with_value("--guided-decoding-backend --structured-outputs-config", "schemas are always enforced"),
-      skipped("--language-model-only --disable-chunked-mm-input --skip-mm-profiling", kText),
+      skipped("--disable-chunked-mm-input --skip-mm-profiling", kMedia),
       skipped_with_value("--limit-mm-per-prompt --mm-encoder-tp-mode --mm-processor-kwargs --mm-processor-cache-type "
-                         "--mm-processor-cache-gb --media-io-kwargs --allowed-local-media-path",
-                         kText),
+                         "--mm-processor-cache-gb --media-io-kwargs",
+                         kMedia),
+      skipped_with_value("--allowed-local-media-path",
+                         "weir reads no file that a request names; send it as a data: URL"),
       skipped_with_value("--runner --task", "weir only generates and scores text", "auto generate"),
       skipped("--enable-lora", kAdapters),
       skipped_with_value("--max-loras --max-lora-rank --max-cpu-loras", kAdapters),

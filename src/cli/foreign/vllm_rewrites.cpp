@@ -187,6 +187,10 @@ std::span<const RewrittenFlag> vllm_rewrites() {
            made.set("--api-key", key);
          }
        }},
+      {"--allowed-media-domains", "--allowed-media-domains", several,
+       [](const Setting& typed, Translation& made) {
+         for (const std::string& host : typed.values) made.set("--allowed-media-domains", host);
+       }},
       {"--allowed-origins", "--allow-origin", one, rewrite_origin_list}};
   return kFlags;
 }

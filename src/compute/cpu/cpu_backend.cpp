@@ -34,6 +34,8 @@ class CpuBackend final : public Backend {
 
   std::shared_ptr<Buffer> allocate(size_t bytes) override { return std::make_shared<HostBuffer>(bytes); }
 
+  void release_idle() override { workspace_.scratch->release_idle(); }
+
   void clear(Buffer& buffer) override { std::memset(contents<std::byte>(buffer), 0, buffer.bytes()); }
 
   void copy(const Buffer& from, Buffer& to) override {
@@ -136,8 +138,27 @@ class CpuBackend final : public Backend {
     });
   }
 
+  void activate(const Tensor& x, Activation activation) override {
+    workspace_.for_each_row(x.rows, 4 * x.columns, [&](int row) {
+      kernels_.activate(row_of(x, row), activation, nullptr, x.columns, row_of(x, row));
+    });
+  }
+
+  Tensor clamp(const Tensor& x, float least, float most) override {
+    Tensor clamped = workspace_.tensor(x.rows, x.columns);
+    for_each_row(x, [&](int row) { kernels_.clamp(row_of(x, row), least, most, x.columns, row_of(clamped, row)); });
+    return clamped;
+  }
+
+  Tensor centre(const Tensor& x) override {
+    Tensor centred = workspace_.tensor(x.rows, x.columns);
+    for_each_row(x, [&](int row) { kernels_.centre(row_of(x, row), x.columns, row_of(centred, row)); });
+    return centred;
+  }
+
   void soft_cap(const Tensor& x, float limit) override {
-    for_each_piece(x, 2, [&](int row, int column, int count) { kernels_.soft_cap(row_of(x, row) + column, limit, count); });
+    for_each_piece(x, 2,
+                   [&](int row, int column, int count) { kernels_.soft_cap(row_of(x, row) + column, limit, count); });
   }
 
   std::vector<Tensor> project(const Tensor& x, std::span<const Matrix* const> matrices) override {

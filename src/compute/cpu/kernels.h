@@ -97,6 +97,8 @@ struct Kernels {
   void (*scale)(const float* x, float factor, const float* weights, const float* addends, int count, float* output);
   // output = activation(x) * factors, which may be null.
   void (*activate)(const float* x, Activation activation, const float* factors, int count, float* output);
+  void (*clamp)(const float* x, float least, float most, int count, float* output);
+  void (*centre)(const float* x, int count, float* output);
   void (*soft_cap)(float* x, float limit, int count);
   // Turns the pairs (first[i], second[i]).
   void (*rotate)(float* first, float* second, const float* cosines, const float* sines, int count);

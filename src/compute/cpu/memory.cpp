@@ -36,6 +36,11 @@ std::shared_ptr<Buffer> ScratchPool::take(size_t bytes) {
           }};
 }
 
+void ScratchPool::release_idle() {
+  const std::lock_guard lock(mutex_);
+  idle_.clear();
+}
+
 std::shared_ptr<std::byte> WeightArena::take(size_t bytes) {
   bytes = round_up(bytes, kLineBytes);
   if (!block_ || bytes > block_->bytes() - used_) {

@@ -38,6 +38,7 @@ class ScratchPool : public std::enable_shared_from_this<ScratchPool> {
  public:
   // At least `bytes` long.
   std::shared_ptr<Buffer> take(size_t bytes);
+  void release_idle();
 
  private:
   std::mutex mutex_;

@@ -70,7 +70,9 @@ class Attention {
     const int most_rows = std::max(1, bundle_queries_ / sharing_);
     for (int first = 0, end = 0; first < queries_.rows; first = end) {
       end = first + 1;
-      while (end < queries_.rows && end - first < most_rows && places_[end].follows(places_[end - 1])) ++end;
+      while (end < queries_.rows && end - first < most_rows && places_[end].follows(places_[end - 1]) &&
+             growth(end - 1, end + 1) == growth(first, end + 1))
+        ++end;
       add_bundle(first, end);
     }
     run_wave();
@@ -87,8 +89,8 @@ class Attention {
     int last_seen;
     int first_segment;
     int end_segment;
+    int growth;
     int first_partial;
-    int padding = 0;
   };
 
   // Where a row's partial results are.
@@ -115,6 +117,11 @@ class Attention {
     return round_up(segment + 1, std::clamp<int>(std::bit_floor<unsigned>(segment) / 16, 1, 64));
   }
 
+  // How many more slots each of these rows sees than the one before, judged by the first two.
+  int growth(int first, int end) const {
+    return end - first > 1 ? places_[first + 1].last_seen - places_[first].last_seen : 0;
+  }
+
   void add_bundle(int first, int end) {
     const auto [sequence, slot, position, last_seen] = places_[first];
     const int first_seen = options_.first_seen(slot);
@@ -122,8 +129,8 @@ class Attention {
     std::vector<Task> tasks;
     for (int segment = first_seen / kSegmentTokens; segment <= last / kSegmentTokens;
          segment = tasks.back().end_segment)
-      tasks.push_back(
-          {0, first, end - first, slot, last_seen, segment, std::min(stretch_end(segment), last / kSegmentTokens + 1)});
+      tasks.push_back({0, first, end - first, slot, last_seen, segment,
+                       std::min(stretch_end(segment), last / kSegmentTokens + 1), growth(first, end)});
 
     const int count = static_cast<int>(tasks.size());
     const int stride = (end - first) * heads_;

@@ -20,7 +20,8 @@ bool is_local(const RowStep& step) {
   using enum RowOperation;
   if (step.operation == gate) return step.variant % 2 == 0;
   return step.operation == copy || step.operation == add || step.operation == scale || step.operation == soft_cap ||
-         step.operation == quantise || step.operation == mix_experts;
+         step.operation == quantise || step.operation == mix_experts || step.operation == activate ||
+         step.operation == clamp;
 }
 
 struct Use {

@@ -24,7 +24,10 @@ enum class RowOperation {
   rotate,       // turns a head's `count` pairs at `distance`, by a row of source for every `group_rows` heads
   scramble,     // target = scrambled source; variant 1 undoes that
   store,        // writes a head of source to its page; see attention.cpp
-  merge         // target = a query's attention, from the partial results in source
+  merge,        // target = a query's attention, from the partial results in source
+  activate,     // target = activation(target); the variant is the activation
+  clamp,        // target = source, from the factor to the float whose bits are the distance
+  centre        // target = source - its mean
 };
 
 // What rows.comp calls Step.

@@ -1,6 +1,7 @@
 #include "compute/vulkan/vulkan_backend.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "compute/checks.h"
 #include "compute/mapped_table.h"
@@ -62,6 +63,7 @@ class VulkanBackend final : public GpuBackend {
   std::unique_ptr<Table> load_table(const WeightData& data) override { return std::make_unique<MappedTable>(data); }
 
   std::shared_ptr<Buffer> allocate(size_t bytes) override { return workspace_.allocate(bytes); }
+  void release_idle() override { workspace_.release_idle(); }
   void clear(Buffer& buffer) override { workspace_.commands().clear(buffer); }
 
   void copy(const Buffer& from, Buffer& to) override {
@@ -150,6 +152,23 @@ class VulkanBackend final : public GpuBackend {
   void gate(const Tensor& x, const Tensor& gates, Activation activation) override {
     require_shape("gate", gates, x.rows, gates.columns == 1 ? 1 : x.columns);
     workspace_.add_step(gate_step(x, gates, activation));
+  }
+
+  void activate(const Tensor& x, Activation activation) override {
+    workspace_.add_step({RowOperation::activate, static_cast<int>(activation), x});
+  }
+
+  Tensor clamp(const Tensor& x, float least, float most) override {
+    Tensor clamped = workspace_.tensor(x.rows, x.columns);
+    workspace_.add_step(
+        {RowOperation::clamp, 0, clamped, x, {}, {.distance = std::bit_cast<int>(most), .factor = least}});
+    return clamped;
+  }
+
+  Tensor centre(const Tensor& x) override {
+    Tensor centred = workspace_.tensor(x.rows, x.columns);
+    workspace_.add_step({RowOperation::centre, 0, centred, x});
+    return centred;
   }
 
   void soft_cap(const Tensor& x, float limit) override {

@@ -40,6 +40,8 @@ Tensor Workspace::tensor(int rows, int columns) {
   return trimming_on_failure([&] { return scratch_->tensor(rows, columns); });
 }
 
+void Workspace::release_idle() { scratch_->trim(); }
+
 Tensor Workspace::compact(const Tensor& x) {
   if (x.offset % 4 == 0 && (x.stride == x.columns || x.rows <= 1)) return x;
   Tensor copy = tensor(x.rows, x.columns);

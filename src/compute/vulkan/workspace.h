@@ -21,6 +21,7 @@ class Workspace {
 
   std::shared_ptr<Buffer> allocate(size_t bytes);
   Tensor tensor(int rows, int columns);
+  void release_idle();
   // `x` itself if vec4 can reach its rows and nothing lies between them, and else a copy.
   Tensor compact(const Tensor& x);
 

@@ -43,7 +43,9 @@ Drafts HeadDrafter::propose(std::span<const DraftRequest> requests, const Batch&
       if (depth >= request.length) continue;
       const int row = static_cast<int>(owners.size());
       rows.tokens.push_back(depth == 0 ? request.context.back() : drafts[index].back());
-      rows.places.push_back({row, static_cast<int>(request.context.size()) - 1 + depth});
+      const RowPlace& newest = *std::find_if(batch.places.begin(), batch.places.end(),
+                                             [&](const RowPlace& place) { return place.sequence == request.sequence; });
+      rows.places.push_back({row, newest.slot + depth, newest.position + depth});
       rows.wanted.push_back(row);
       for (size_t group = 0; group < rows.page_tables.size(); ++group)
         rows.page_tables[group].push_back(batch.page_tables[group].at(request.sequence));

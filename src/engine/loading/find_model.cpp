@@ -43,11 +43,13 @@ void find_companions(HubOptions hub, EngineOptions& options) {
   if (can_use_head(options)) find(options.draft_head, FileKind::draft_head);
   for (AdapterFile& adapter : options.adapters) find(adapter.path, FileKind::adapter);
   find(options.embedding_table, FileKind::any);
+  find(options.media.projector, FileKind::projector);
 }
 
 ModelSource find_model(const std::string& name, HubOptions hub, EngineOptions options, FileKind kind) {
   check_headers(hub, options);
   hub.finds_heads = can_use_head(options) && options.draft_head.empty();
+  hub.finds_projectors = options.media.finds_towers && options.media.projector.empty();
   LocatedModel located = locate_model(name, hub, kind);
   options.model = located.path;
   for (const std::filesystem::path& adapter : located.extras.adapters) {
@@ -55,6 +57,7 @@ ModelSource find_model(const std::string& name, HubOptions hub, EngineOptions op
     if (std::none_of(options.adapters.begin(), options.adapters.end(), is_it)) options.adapters.push_back({adapter});
   }
   options.heads_nearby = std::move(located.heads);
+  options.media.projectors_nearby = std::move(located.projectors);
   return {name, std::move(options), std::move(located.extras)};
 }
 

@@ -13,14 +13,6 @@ Checkpoint read_head(const std::filesystem::path& path, const EngineOptions& opt
   return head;
 }
 
-// From 0, where memory is plentiful, up through the slower forms of the weights to a model that cannot run.
-int crowding(const ModelLoader& loader, size_t free_bytes) try {
-  const MemoryPlan plan = plan_memory(loader.needs(), loader.state_spec(), free_bytes);
-  return !plan.repack ? 2 : plan.compact ? 1 : 0;
-} catch (const LoadError&) {
-  return 3;
-}
-
 }  // namespace
 
 std::optional<Checkpoint> choose_draft_head(Machine& machine, const Checkpoint& model, const EngineOptions& options,
@@ -28,8 +20,6 @@ std::optional<Checkpoint> choose_draft_head(Machine& machine, const Checkpoint& 
   if (!options.drafter->can_use_head()) return std::nullopt;
   if (!options.draft_head.empty()) return read_head(options.draft_head, options);
 
-  const size_t free_bytes = machine.free_memory();
-  const int plain_crowding = crowding(ModelLoader(machine, model, plain), free_bytes);
   std::vector<std::filesystem::path> paths = options.heads_nearby;
   paths.insert(paths.begin(), options.model);
   std::string refusal;
@@ -39,7 +29,7 @@ std::optional<Checkpoint> choose_draft_head(Machine& machine, const Checkpoint& 
       Checkpoint head = read_head(path, options);
       LoadOptions headed = plain;
       headed.model.draft_head = &head;
-      if (crowding(ModelLoader(machine, model, headed), free_bytes) > plain_crowding && !asks_for_head(options))
+      if (crowds_out(machine, model, plain, headed) && !asks_for_head(options))
         throw LoadError("{}: there is too little memory for it", head.source());
       return head;
     } catch (const LoadError& error) {

@@ -52,11 +52,19 @@ void log_loaded(const EngineFacts& facts, const PlacedModel& placed) {
   }
   logger().info("{}memory: {} of weights, up to {} of state and {} for work, with {} available",
                 placed.gpu ? "GPU " : "", format_memory(plan.weight_bytes), format_memory(plan.state_bytes),
-                format_memory(needs.working_bytes), format_memory(available));
+                format_memory(needs.working_bytes - needs.tower_bytes), format_memory(available));
   logger().info("cache: up to {} of snapshots{}", format_memory(plan.cache_bytes),
                 plan.spare_bytes == plan.cache_bytes ? ""
                                                      : fmt::format(", of which {} is state that no request is using",
                                                                    format_memory(plan.cache_bytes - plan.spare_bytes)));
+}
+
+void log_towers(const EngineFacts& facts, const ChosenTowers& chosen, bool on_gpu) {
+  std::string kinds =
+      chosen.towers.vision ? fmt::format("images of up to {} tokens", facts.image_budgets.usual.most) : "";
+  if (chosen.towers.audio) kinds += kinds.empty() ? "audio" : " and audio";
+  logger().info("taking {} with {}, on the {}: up to {} once it is used", kinds, chosen.stored.source(),
+                on_gpu ? "GPU" : "CPU", format_memory(chosen.needs.bytes));
 }
 
 void log_cache_types(const CacheChoice& choice, const StateSpec& spec) {

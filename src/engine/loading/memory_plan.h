@@ -20,6 +20,7 @@ struct MemoryNeeds {
   size_t widening_bytes = 0;    // the part of them that the compact form saves
   bool can_stay_mapped = true;  // false for weights that are quantised at load, or go to a GPU
   size_t working_bytes = 0;     // activations and logits
+  size_t tower_bytes = 0;       // the part of that which is for towers, their weights included
   int trained_context = 0;
   Workload workload;                         // a context of 0 asks for the largest that fits
   std::optional<int> cache_mebibytes;        // as in EngineOptions

@@ -49,14 +49,31 @@ KernelUse kernels_used_by(const Model& model, const PlacedModel& placed) {
 
 size_t less(size_t bytes, size_t taken) { return bytes - std::min(bytes, taken); }
 
+// From 0, where memory is plentiful, up through the slower forms of the weights to a model that cannot run.
+int crowding(const ModelLoader& loader, size_t free_bytes) try {
+  const MemoryPlan plan = plan_memory(loader.needs(), loader.state_spec(), free_bytes);
+  return !plan.repack ? 2 : plan.compact ? 1 : 0;
+} catch (const LoadError&) {
+  return 3;
+}
+
 }  // namespace
+
+bool crowds_out(Machine& machine, const Checkpoint& checkpoint, const LoadOptions& without, const LoadOptions& with) {
+  const size_t free_bytes = machine.free_memory();
+  const int crowded = crowding(ModelLoader(machine, checkpoint, with), free_bytes);
+  return crowded > 0 && crowded > crowding(ModelLoader(machine, checkpoint, without), free_bytes);
+}
 
 ModelLoader::ModelLoader(Machine& machine, const Checkpoint& checkpoint, const LoadOptions& options)
     : machine_(machine), checkpoint_(checkpoint), options_(options), cpu_(machine.open_cpu()) {
   ModelOptions in_place = options_.model;
   in_place.repack = false;
   mapped_ = load_model(checkpoint, *cpu_, in_place);
+  options_.workload.chunk = std::max(options_.workload.chunk, options_.towers.chunk);
   needs_ = memory_needs(checkpoint, facts(), options_.workload, options_.logit_rows);
+  needs_.tower_bytes = options_.towers.bytes;
+  needs_.working_bytes += needs_.tower_bytes;
   needs_.can_stay_mapped = !options_.model.weights;
   if (options_.model.weights) needs_.advice += ", or take a GGUF file, which can run from disk";
   needs_.cache_mebibytes = options_.cache_mebibytes;
@@ -108,6 +125,12 @@ PlacedModel ModelLoader::plan_for(const Gpu& gpu) const {
   needs.working_bytes += GpuBackend::kOwnBytes;
   placed.available_bytes = gpu.shares_memory() ? std::min(gpu.free_bytes, host_available) : gpu.free_bytes;
 
+  placed.towers_on_gpu = options_.towers.may_use_gpu && options_.device.gpu_layers != 0 &&
+                         needs.weight_bytes + needs.working_bytes + wanted_state_bytes(needs, spec) <=
+                             usable_bytes(placed.available_bytes);
+  const size_t host_tower_bytes = placed.towers_on_gpu ? 0 : std::exchange(needs.tower_bytes, 0);
+  needs.working_bytes -= host_tower_bytes;
+
   const size_t reserved = needs.working_bytes + wanted_state_bytes(needs, spec);
   const size_t room = less(usable_bytes(placed.available_bytes), reserved);
   // A compact matrix on the GPU is faster than a wide one beside it.
@@ -122,7 +145,7 @@ PlacedModel ModelLoader::plan_for(const Gpu& gpu) const {
 
   const size_t gpu_bytes = needs.weight_bytes - (needs.weight_bytes > room ? needs.widening_bytes : 0);
   const size_t shared_bytes = gpu.shares_memory() ? gpu_bytes + reserved : 0;
-  const size_t host_room = less(usable_bytes(host_available), shared_bytes + needs_.working_bytes);
+  const size_t host_room = less(usable_bytes(host_available), shared_bytes + needs_.working_bytes - needs.tower_bytes);
   placed.host_repacks = compact_host_bytes <= host_room;
   placed.host_compact = wide_host_bytes > host_room && compact_host_bytes < wide_host_bytes;
   placed.host_bytes = placed.host_compact ? compact_host_bytes : wide_host_bytes;
@@ -131,7 +154,7 @@ PlacedModel ModelLoader::plan_for(const Gpu& gpu) const {
   if (gpu.shares_memory() && placed.host_repacks)
     placed.available_bytes = std::min(placed.available_bytes, host_available - placed.host_bytes);
   placed.plan = plan_memory(needs, spec, placed.available_bytes);
-  placed.memory = machine_.set_aside((placed.host_repacks ? placed.host_bytes : 0) +
+  placed.memory = machine_.set_aside(host_tower_bytes + (placed.host_repacks ? placed.host_bytes : 0) +
                                      (gpu.shares_memory() ? placed.plan.total_bytes : 0));
   return placed;
 }

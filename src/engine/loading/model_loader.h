@@ -10,6 +10,12 @@
 
 namespace weir {
 
+struct TowerNeeds {
+  size_t bytes = 0;  // of weights and for work
+  int chunk = 0;     // the rows that one step must be able to hold
+  bool may_use_gpu = true;
+};
+
 struct LoadOptions {
   ModelOptions model;  // without the weights' forms and `placement`, which are planned
   DeviceOptions device;
@@ -17,6 +23,7 @@ struct LoadOptions {
   std::optional<int> cache_mebibytes;
   int logit_rows = 1;
   bool drafts = false;
+  TowerNeeds towers;
 };
 
 struct PlacedModel {
@@ -35,6 +42,7 @@ struct PlacedModel {
   size_t host_bytes = 0;
   bool host_repacks = true;
   bool host_compact = false;
+  bool towers_on_gpu = false;  // only where they push nothing off it
 };
 
 class ModelLoader {
@@ -62,5 +70,9 @@ class ModelLoader {
   std::unique_ptr<Model> mapped_;
   MemoryNeeds needs_;
 };
+
+// Whether a companion would leave the model a slower form of its weights, or no room at all. Throws LoadError if the
+// model cannot be bound with it.
+bool crowds_out(Machine& machine, const Checkpoint& checkpoint, const LoadOptions& without, const LoadOptions& with);
 
 }  // namespace weir

@@ -10,6 +10,7 @@
 #include "formats/checkpoint.h"
 #include "formats/model_files.h"
 #include "models/model.h"
+#include "models/towers/towers.h"
 #include "state/state_pool.h"
 
 namespace weir {
@@ -182,6 +183,13 @@ StateIdentity state_identity(const Checkpoint& checkpoint, const Checkpoint* dra
             .then(std::span(logits));
   }
   return identity;
+}
+
+Digest tower_identity(const Checkpoint& towers, const std::string& state_format) {
+  std::vector<FileStretch> stretches;
+  const Digest outline = with_copied_weights(
+      with_settings(Digest().then(kTowerVersion).then(state_format), towers.metadata), towers, stretches);
+  return outline.then(hash_stretches(stretches, {}).hex());
 }
 
 }  // namespace weir

@@ -14,4 +14,7 @@ struct Checkpoint;
 StateIdentity state_identity(const Checkpoint& checkpoint, const Checkpoint* draft_head, WeightFiles& files,
                              const Model& model, Backend& backend);
 
+// The same for the values that towers give. It reads all their weights.
+Digest tower_identity(const Checkpoint& towers, const std::string& state_format);
+
 }  // namespace weir

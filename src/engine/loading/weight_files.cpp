@@ -7,8 +7,9 @@
 
 namespace weir {
 
-WeightFiles::WeightFiles(const Checkpoint& checkpoint, const Checkpoint* draft_head)
-    : watch_(mapped_files_of({&checkpoint.tensors, draft_head == nullptr ? nullptr : &draft_head->tensors})) {}
+WeightFiles::WeightFiles(const Checkpoint& checkpoint, const Checkpoint* draft_head, const Checkpoint* towers)
+    : watch_(mapped_files_of({&checkpoint.tensors, draft_head == nullptr ? nullptr : &draft_head->tensors,
+                              towers == nullptr ? nullptr : &towers->tensors})) {}
 
 void WeightFiles::check_loaded() {
   if (const MappedFile* file = watch_.find_changed())

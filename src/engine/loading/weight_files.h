@@ -13,8 +13,8 @@ struct Checkpoint;
 
 class WeightFiles {
  public:
-  // `draft_head` may be null. Both must outlive it.
-  WeightFiles(const Checkpoint& checkpoint, const Checkpoint* draft_head);
+  // The last two may be null. All must outlive it.
+  WeightFiles(const Checkpoint& checkpoint, const Checkpoint* draft_head, const Checkpoint* towers = nullptr);
 
   // From any thread. Throws UnavailableError, for good, once a file has been written to or cannot be read.
   void check();

@@ -101,7 +101,7 @@ Extension Job::extension(int share, int most) {
 
 Extension Job::drafted_extension(int count) {
   drafted_rows_.assign(1 + count, tokens().back());
-  return {.sequence = &sequence, .tokens = drafted_rows_, .wanted = 1 + count, .drafted = true};
+  return {.sequence = &sequence, .tokens = drafted_rows_, .wanted = 1 + count, .drafted = true, .spans = rows_.spans};
 }
 
 void Job::end_draft() {

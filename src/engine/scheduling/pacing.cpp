@@ -13,11 +13,13 @@ constexpr double kMostRows = 1 << 20;
 
 }  // namespace
 
+double Pacing::prompt_seconds() const {
+  return std::min(longest_seconds_, std::max(kShortestSeconds, kPasses * sparsity_ * decoding_seconds_));
+}
+
 int Pacing::prompt_rows() const {
   if (row_seconds_ == 0) return 4 * kFewestRows;
-  const double seconds =
-      std::min(longest_seconds_, std::max(kShortestSeconds, kPasses * sparsity_ * decoding_seconds_));
-  return static_cast<int>(std::clamp<double>(seconds / row_seconds_, kFewestRows, kMostRows));
+  return static_cast<int>(std::clamp<double>(prompt_seconds() / row_seconds_, kFewestRows, kMostRows));
 }
 
 void Pacing::record(int prompt_rows, double seconds) {

@@ -13,6 +13,7 @@ class Pacing {
   Pacing(double longest_seconds, double sparsity) : longest_seconds_(longest_seconds), sparsity_(sparsity) {}
 
   // For the next step that has a stream in it.
+  double prompt_seconds() const;
   int prompt_rows() const;
   // Call it after every step.
   void record(int prompt_rows, double seconds);

@@ -31,6 +31,7 @@ Scheduler::Scheduler(Backend& backend, const Model& model, SchedulerOptions opti
       cache_(backend, pool_, options_.cache, [this] { doorbell_->ring(); }),
       speculation_(options_.speculation),
       pacing_(options_.longest_stream_wait, sparsity_of(model.facts())),
+      encoder_(options_.encoder, model.facts().width, options_.check_weights),
       thread_([this] { run(); }) {}
 
 Scheduler::~Scheduler() {
@@ -56,7 +57,7 @@ void Scheduler::validate(const Request& request) const {
   if (request.prompt.size() > options_.request_context)
     throw ContextExceededError(request.prompt.size(), options_.request_context);
   const int vocabulary = model_.facts().vocabulary;
-  request.prompt.validate(vocabulary, model_.facts().width, options_.workload.chunk);
+  request.prompt.validate(vocabulary, options_.workload.chunk);
   if (request.max_tokens < 0) throw RequestError("max_tokens is {}, which is negative", request.max_tokens);
   for (const int top : {request.logprobs.value_or(0), request.prompt_logprobs.value_or(0)}) {
     if (top < 0 || top > kMostTopLogprobs) throw RequestError("logprobs is {}, not in [0, {}]", top, kMostTopLogprobs);
@@ -124,13 +125,15 @@ void Scheduler::take_turn() {
   retire(running_, false);
   if (device_loss_) return fail_everything();
   if (running_.empty() && waiting_.empty()) {
+    encoder_.want({});
     step_replay();
   } else {
     pause_replay();
     preempt();
     admit();
     resume_admitted();
-    step();
+    encode_media();
+    if (!device_loss_) step();
     retire(running_, false);
   }
   if (!device_loss_) cache_.save_next();
@@ -288,11 +291,44 @@ void Scheduler::release(Job& job) {
   if (!job.has_failed()) cache_.keep(job.scope(), job.keys(), std::move(sequence), SnapshotRole::boundary);
 }
 
+const MediaSpan* Scheduler::awaited_media(const Job& job) const {
+  if (job.is_over() || !job.has_state()) return nullptr;
+  return job.rows().span_to_encode(job.sequence.length(), job.sequence.length() + usual_rows_);
+}
+
+bool Scheduler::can_step(const Job& job) const {
+  return !job.is_over() && !job.is_stalled() && job.has_state() && awaited_media(job) == nullptr;
+}
+
+void Scheduler::encode_media() {
+  std::vector<const MediaSpan*> awaited;
+  bool has_prompt = false;
+  for (const Job& job : running_) {
+    if (const MediaSpan* span = awaited_media(job)) awaited.push_back(span);
+    has_prompt = has_prompt || (can_step(job) && !job.is_decoding());
+  }
+  encoder_.want(awaited);
+  const MediaContent* const content = encoder_.next();
+  has_encoded_ = content != nullptr && !(has_encoded_ && has_prompt);
+  if (content != nullptr) doorbell_->ring();
+  if (!has_encoded_) return;
+  try {
+    // A step of the encoder may run over, so it gets half of the time.
+    encoder_.work(std::chrono::duration<double>(pacing_.prompt_seconds() / 2));
+  } catch (...) {
+    react_to_failure();
+    for (Job& job : running_) {
+      const MediaSpan* const span = awaited_media(job);
+      if (span != nullptr && span->content.get() == content) job.fail(std::current_exception());
+    }
+  }
+}
+
 std::vector<std::pair<Job*, Extension>> Scheduler::plan_step() {
   std::vector<Job*> jobs;
   int streams = 0;
   for (Job& job : running_) {
-    if (job.is_over() || job.is_stalled() || !job.has_state()) continue;
+    if (!can_step(job) || (has_encoded_ && !job.is_decoding())) continue;
     jobs.push_back(&job);
     streams += job.is_decoding() ? 1 : 0;
   }
@@ -300,7 +336,7 @@ std::vector<std::pair<Job*, Extension>> Scheduler::plan_step() {
   std::stable_sort(jobs.begin(), jobs.end(), [](const Job* a, const Job* b) { return a->pending() < b->pending(); });
 
   std::vector<std::pair<Job*, Extension>> planned;
-  int room = streams > 0 ? std::min(options_.workload.chunk, streams + pacing_.prompt_rows()) : options_.workload.chunk;
+  int room = streams > 0 ? std::min(usual_rows_, streams + pacing_.prompt_rows()) : usual_rows_;
   int unused = options_.workload.chunk;
   for (Job* job : jobs) {
     if (room <= 0) break;
@@ -341,7 +377,7 @@ void Scheduler::step() {
   try {
     const Job::Clock::time_point start = Job::Clock::now();
     const Workload& workload = options_.workload;
-    speculation_.plan(jobs, extensions, std::min(workload.chunk - rows, workload.context - running_tokens()));
+    speculation_.plan(jobs, extensions, std::min(std::max(0, usual_rows_ - rows), workload.context - running_tokens()));
     std::vector<Job*> owners;
     for (size_t index = 0; index < jobs.size(); ++index)
       owners.insert(owners.end(), extensions[index].wanted, jobs[index]);
@@ -430,8 +466,10 @@ void Scheduler::step_replay() {
   try {
     if (!replayed_) replayed_ = cache_.resume(scope, prompt.keys()).sequence;
     const int first = replayed_->length();
-    const int chunk = options_.workload.chunk;
-    const int count = prompt.uncut_rows(first, std::min({kReplayRows, chunk, prompt.size() - first}), chunk);
+    const MediaSpan* const unknown = prompt.span_to_encode(first, prompt.size());
+    const int end = unknown != nullptr ? std::max(first, unknown->first) : prompt.size();
+    const int count =
+        prompt.uncut_rows(first, std::min({kReplayRows, usual_rows_, end - first}), options_.workload.chunk);
     if (count > 0) {
       Extension extension{
           .sequence = &*replayed_, .tokens = std::span(prompt.tokens).subspan(first, count), .spans = prompt.spans};
@@ -441,7 +479,7 @@ void Scheduler::step_replay() {
       options_.check_weights();
       reserved.commit();
     }
-    if (replayed_->length() < prompt.size()) return;
+    if (replayed_->length() < end) return;
     cache_.keep(scope, prompt.keys(), std::move(*replayed_), SnapshotRole::boundary);
   } catch (const std::exception& error) {
     logger().warn("could not prepare the next turn: {}", error.what());

@@ -8,6 +8,8 @@
 // - Snapshots share the pool, and are evicted when a step needs their room.
 // - A step holds a token of each job that is decoding. Prompts share the rest evenly; while anything decodes,
 //   pacing.h limits their part.
+// - A prompt waits until the media of its next step is encoded. That work takes the place of the prompts' part in every
+//   other step.
 // - Drafts take what is left of a step's rows and of the pool's tokens, so they never make a step fail or a job wait.
 // - A job gets its state in resume() and gives it to the cache in release(), and nowhere else.
 // - A step that runs out of memory fails its largest job, and frees the snapshots. A lost device fails every job for
@@ -17,11 +19,13 @@
 // - Replays run only while there is no job, in short steps.
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <condition_variable>
 #include <deque>
 #include <exception>
 #include <functional>
+#include <limits>
 #include <mutex>
 #include <optional>
 #include <thread>
@@ -32,6 +36,7 @@
 #include "engine/request.h"
 #include "engine/sampling/logits.h"
 #include "engine/scheduling/job.h"
+#include "engine/scheduling/media_encoder.h"
 #include "engine/scheduling/pacing.h"
 #include "engine/scheduling/turn_taking.h"
 #include "models/model.h"
@@ -49,6 +54,8 @@ inline constexpr int kReplayRows = 32;
 struct SchedulerOptions {
   Workload workload;
   int request_context = 0;  // the most tokens of one request; at most workload.context
+  // If this is less than workload.chunk, a step goes beyond it only for a span that sees itself.
+  int usual_chunk = std::numeric_limits<int>::max();
   int queue = 0;
   std::vector<Token> stop_tokens;
   std::vector<Token> suppressed_tokens;  // within the model's vocabulary
@@ -60,6 +67,7 @@ struct SchedulerOptions {
   std::chrono::milliseconds stall_patience = std::chrono::seconds(1);
   double longest_stream_wait = 1;  // in seconds, for prompts in the same step
   SpeculationOptions speculation;
+  EncoderOptions encoder;
   // Called once, on the scheduler's thread, before the jobs fail.
   std::function<void(const DeviceLostError&)> on_device_lost;
   // Throws if the weights may have changed. It is called between computing anything and using it.
@@ -94,6 +102,10 @@ class Scheduler : Pinned {
   bool follows_another(const Job& job);
   void resume(Job& job);
   void release(Job& job);
+  // Null unless the job waits for it.
+  const MediaSpan* awaited_media(const Job& job) const;
+  bool can_step(const Job& job) const;
+  void encode_media();
   // The jobs of the next step, and what each adds.
   std::vector<std::pair<Job*, Extension>> plan_step();
   Step reserve(std::span<Extension> extensions);
@@ -112,6 +124,7 @@ class Scheduler : Pinned {
   Backend& backend_;
   const Model& model_;
   const SchedulerOptions options_;
+  const int usual_rows_ = std::min(options_.usual_chunk, options_.workload.chunk);
 
   // Rung by whatever may give the thread something to do, its own progress included.
   const std::shared_ptr<Doorbell> doorbell_ = std::make_shared<Doorbell>();
@@ -132,6 +145,8 @@ class Scheduler : Pinned {
   std::vector<Logits> logits_;  // one for each job that samples at once
   Speculation speculation_;
   Pacing pacing_;
+  MediaEncoder encoder_;
+  bool has_encoded_ = false;  // in this turn
   Jobs running_;
   Jobs waiting_;
   std::deque<Replay> replays_;         // the newest, which runs first, is the last

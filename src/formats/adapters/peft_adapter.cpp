@@ -125,6 +125,7 @@ StoredAdapter read_peft_adapter(const std::filesystem::path& folder, const Famil
   std::map<std::string, PeftUpdate> updates;
   StoredTensors whole;
   StoredTensors trained;
+  const auto is_text_weight = [](std::string_view name) { return is_weight_of(CheckpointPart::model, name); };
   for (const auto& [stored_name, data] : read_safetensors(folder, {kPeftWeightsFile}, is_text_weight)) {
     std::string name = stored_name;
     if (data.matrices.size() != 1) throw LoadError("{}: tensor {} is not a matrix", source, name);

@@ -144,7 +144,8 @@ bool is_wanted_tensor(std::string_view name, CheckpointPart part) {
   if (name.starts_with("mtp.")) return part == CheckpointPart::draft_head;
   constexpr std::string_view kTowers[]{
       "v.", "a.", "mm.", "model.vision_tower.", "model.audio_tower.", "model.embed_vision.", "model.embed_audio."};
-  return std::none_of(std::begin(kTowers), std::end(kTowers), [&](auto tower) { return name.starts_with(tower); });
+  return std::any_of(std::begin(kTowers), std::end(kTowers), [&](auto tower) { return name.starts_with(tower); }) ==
+         (part == CheckpointPart::towers);
 }
 
 // Leaves out the tensors that are neither used nor of a known size.
@@ -264,7 +265,9 @@ void refuse_other_types(const Metadata& metadata) {
   const auto type = metadata.get<std::string>("general.type", "model");
   if (type == "adapter")
     throw LoadError("{}: this is an adapter, not a model; give it to {}", source, option::kAdapter);
-  if (type == "mmproj" || type == "imatrix") throw LoadError("{}: this is an {} file, not a model", source, type);
+  if (type == "mmproj" || metadata.get<std::string>("general.architecture", "") == "clip")
+    throw LoadError("{}: this is an mmproj file, not a model; give it to {}", source, option::kProjector);
+  if (type == "imatrix") throw LoadError("{}: this is an imatrix file, not a model", source);
 }
 
 // The converter can write a part of a model, with all of the model's keys.
@@ -287,7 +290,8 @@ Checkpoint read_gguf(const std::filesystem::path& path, Families families, Check
   if (shards > 1) checkpoint = read_gguf_shards(path, shards, part, open);
   if (part == CheckpointPart::model) refuse_other_types(checkpoint.metadata);
   check_name(checkpoint.architecture(), checkpoint.source());
-  const FamilyFiles* const family = find_family(families, checkpoint.architecture());
+  const FamilyFiles* const family =
+      part == CheckpointPart::towers ? nullptr : find_family(families, checkpoint.architecture());
   if (family != nullptr && part == CheckpointPart::model) {
     check_gguf_keys(checkpoint.metadata, *family);
     refuse_fragment(checkpoint);

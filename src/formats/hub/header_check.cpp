@@ -46,6 +46,8 @@ class HeaderCheck {
     };
     if (kind == FileKind::draft_head) {
       extract_draft_head(families, read(CheckpointPart::draft_head));
+    } else if (kind == FileKind::projector) {
+      if (read(CheckpointPart::towers).tensors.empty()) throw LoadError("{}: is no mmproj file", source_of(first));
     } else if (kind == FileKind::model) {
       client_.options().check_model(read(CheckpointPart::model));
     } else {

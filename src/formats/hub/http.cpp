@@ -10,6 +10,7 @@
 #include <memory>
 
 #include "base/error.h"
+#include "base/utf8.h"
 
 namespace weir {
 namespace {
@@ -83,7 +84,27 @@ int64_t retry_seconds_of(const Transfer& transfer) {
   return seconds;
 }
 
+// Of the URL that these make up, each relative to the one before. Empty if they make none.
+std::string part_of_url(std::initializer_list<const char*> urls, CURLUPart part) {
+  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> parsed(curl_url(), curl_url_cleanup);
+  for (const char* url : urls)
+    if (curl_url_set(parsed.get(), CURLUPART_URL, url, 0) != CURLUE_OK) return {};
+  char* text = nullptr;
+  curl_url_get(parsed.get(), part, &text, 0);
+  const std::unique_ptr<char, decltype(&curl_free)> owner(text, curl_free);
+  return text != nullptr ? text : "";
+}
+
+std::string resolve_url(const std::string& base, const std::string& reference) {
+  return reference.empty() ? "" : part_of_url({base.c_str(), reference.c_str()}, CURLUPART_URL);
+}
+
 }  // namespace
+
+std::string host_of_url(const std::string& url) {
+  const std::string scheme = part_of_url({url.c_str()}, CURLUPART_SCHEME);
+  return scheme == "http" || scheme == "https" ? ascii_lower(part_of_url({url.c_str()}, CURLUPART_HOST)) : "";
+}
 
 HttpOutcome http_get(const HttpRequest& request, const HttpReceiver& receive) {
   const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> owner(curl_easy_init(), curl_easy_cleanup);
@@ -96,7 +117,8 @@ HttpOutcome http_get(const HttpRequest& request, const HttpReceiver& receive) {
   curl_easy_setopt(handle, CURLOPT_USERAGENT, "weir");
   curl_easy_setopt(handle, CURLOPT_PROTOCOLS_STR, "http,https");
   curl_easy_setopt(handle, CURLOPT_REDIR_PROTOCOLS_STR, request.url.starts_with("https:") ? "https" : "http,https");
-  curl_easy_setopt(handle, CURLOPT_FOLLOWLOCATION, 1L);
+  curl_easy_setopt(handle, CURLOPT_FOLLOWLOCATION, request.follows_redirects ? 1L : 0L);
+  curl_easy_setopt(handle, CURLOPT_TIMEOUT, long{request.most_seconds});
   curl_easy_setopt(handle, CURLOPT_MAXREDIRS, kMostRedirects);
   curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
@@ -123,6 +145,8 @@ HttpOutcome http_get(const HttpRequest& request, const HttpReceiver& receive) {
                       .fault = fault_of(transfer, code),
                       .retry_seconds = retry_seconds_of(transfer),
                       .link = transfer.header("Link")};
+  // libcurl knows the target only if it has read the redirect's body.
+  if (outcome.status / 100 == 3) outcome.location = resolve_url(request.url, transfer.header("Location"));
   if (code != CURLE_OK && code != CURLE_WRITE_ERROR) {
     outcome.failure = message[0] != 0 ? message.data() : curl_easy_strerror(code);
   } else if (!is_success(outcome.status)) {

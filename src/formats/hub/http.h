@@ -13,6 +13,8 @@ struct HttpRequest {
   uint64_t first_byte = 0;
   uint64_t end_byte = 0;  // the first that is not wanted; 0 takes all
   int stall_seconds = 0;
+  int most_seconds = 0;           // 0 is no limit
+  bool follows_redirects = true;  // otherwise one is a failure, with a `location`
 };
 
 enum class HttpFault {
@@ -27,6 +29,7 @@ struct HttpOutcome {
   HttpFault fault = HttpFault::lasting;
   int64_t retry_seconds = 0;  // how long the server asks to be left alone
   std::string link;           // the Link header
+  std::string location;       // the whole URL that it redirects to
 };
 
 // Gets a piece of a body, and its offset in the resource: a server may ignore a range. Returns whether to go on.
@@ -34,6 +37,9 @@ using HttpReceiver = std::function<bool(uint64_t offset, std::string_view piece)
 
 // Passes a successful reply's body to `receive`. What that throws passes through.
 HttpOutcome http_get(const HttpRequest& request, const HttpReceiver& receive);
+
+// In lower case, as http_get() would read it. Empty unless it is an HTTP or HTTPS URL.
+std::string host_of_url(const std::string& url);
 
 // Percent-encodes. The second leaves slashes as they are.
 std::string escape_url(const std::string& text);

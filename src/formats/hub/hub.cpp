@@ -32,8 +32,9 @@ class Fetch {
     const FileChoice choice = choose_files(name_, files, kind_);
     if (choice.layout == FileLayout::gguf) {
       std::filesystem::path model = fetch_gguf(choice.first, kind_);
-      if (client_.options().finds_heads && kind_by_name(choice.first) == FileKind::model)
-        fetch_head(model, heads_for(files, choice.first));
+      if (kind_by_name(choice.first) != FileKind::model) return model;
+      if (client_.options().finds_heads) fetch_head(model, heads_for(files, choice.first));
+      if (client_.options().finds_projectors) fetch_projector(projectors_for(files, choice.first));
       return model;
     }
     if (choice.layout == FileLayout::snapshot) {
@@ -52,7 +53,8 @@ class Fetch {
 
   // The weights come last, so a snapshot that has them is whole, and an unsupported model costs no long download.
   void fetch_snapshot() {
-    const CheckpointPart part = kind_ == FileKind::model ? CheckpointPart::model : CheckpointPart::draft_head;
+    const CheckpointPart part =
+        kind_ == FileKind::model || kind_ == FileKind::projector ? CheckpointPart::model : CheckpointPart::draft_head;
     fetch(kConfigFile);
     check_snapshot_config(folder_, client_.options().families, part);
     for (const char* extra : kSnapshotExtras) {
@@ -73,6 +75,18 @@ class Fetch {
     }
   } catch (const LoadError& error) {
     logger().info("not downloading a draft head: {}", error.what());
+  }
+
+  // Likewise. One that another program has downloaded will do.
+  void fetch_projector(const std::vector<std::string>& projectors) try {
+    if (projectors.empty()) return;
+    const auto cached = std::find_if(projectors.begin(), projectors.end(),
+                                     [&](const std::string& file) { return is_present(folder_ / file); });
+    const std::string& chosen = cached == projectors.end() ? projectors.front() : *cached;
+    if (!cache_.has(listing_, chosen))
+      fetch(chosen, check_remote_gguf(client_, listing_, cache_, chosen, FileKind::projector)[chosen]);
+  } catch (const LoadError& error) {
+    logger().info("not downloading an mmproj file: {}", error.what());
   }
 
   std::filesystem::path fetch_gguf(const std::string& first, FileKind kind) {
@@ -104,11 +118,17 @@ class Fetch {
 };
 
 // Those in `folder` and up to `depth` folders down. A folder that cannot be listed has none.
-void add_heads(const std::filesystem::path& folder, int depth, LocatedModel& model) try {
-  for (const std::string& head : heads_for(list_files(folder, depth), model.path.filename()))
-    model.heads.push_back(folder / head);
+void add_companions(const std::filesystem::path& folder, int depth, const HubOptions& options,
+                    LocatedModel& model) try {
+  const FileNames files = list_files(folder, depth);
+  if (options.finds_heads)
+    for (const std::string& head : heads_for(files, model.path.filename())) model.heads.push_back(folder / head);
+  if (options.finds_projectors) {
+    for (const std::string& projector : projectors_for(files, model.path.lexically_relative(folder)))
+      model.projectors.push_back(folder / projector);
+  }
 } catch (const LoadError& error) {
-  logger().debug("found no draft head: {}", error.what());
+  logger().debug("found no files beside the model: {}", error.what());
 }
 
 std::filesystem::path find_or_fetch(std::string_view typed, const HubName& name, const HubOptions& options,
@@ -133,9 +153,8 @@ std::filesystem::path find_or_fetch(std::string_view typed, const HubName& name,
 
 LocatedModel locate_on_hub(std::string_view typed, const HubName& name, const HubOptions& options, FileKind kind) {
   LocatedModel model{find_or_fetch(typed, name, options, kind)};
-  if (!options.finds_heads) return model;
   if (const auto folder = RepositoryCache(name.repository, options.cache).snapshot_of(name.revision))
-    add_heads(*folder, kDeepestRepositoryFolder, model);
+    add_companions(*folder, kDeepestRepositoryFolder, options, model);
   return model;
 }
 
@@ -151,7 +170,7 @@ LocatedModel locate_short_name(std::string_view typed, std::vector<HubName> repo
       return model;
     } catch (const NotFoundError&) {
       // A model's original repository has no head apart from the whole model, and no adapter.
-      if (name + 1 == repositories.end() || kind == FileKind::draft_head || kind == FileKind::adapter) throw;
+      if (name + 1 == repositories.end() || (kind != FileKind::model && kind != FileKind::any)) throw;
     }
   }
 }
@@ -178,7 +197,8 @@ std::optional<OllamaEntry> find_in_ollama(std::string_view typed, const std::opt
 std::optional<LocatedModel> take_from_ollama(const OllamaEntry& entry, FileKind kind) {
   OllamaModel model = entry.read();
   if (kind == FileKind::draft_head)
-    return model.extras.draft_head.empty() ? std::nullopt : std::optional(LocatedModel{model.extras.draft_head});
+    return model.draft_head.empty() ? std::nullopt : std::optional(LocatedModel{model.draft_head});
+  if (kind == FileKind::projector) return LocatedModel{model.projector.empty() ? model.weights : model.projector};
   if (kind == FileKind::adapter)
     return model.extras.adapters.size() != 1 ? std::nullopt : std::optional(LocatedModel{model.extras.adapters[0]});
 
@@ -190,20 +210,24 @@ std::optional<LocatedModel> take_from_ollama(const OllamaEntry& entry, FileKind 
                   name, fmt::join(model.unused_prompts, " and "));
   }
   LocatedModel located{std::move(model.weights), std::move(model.extras)};
-  if (!located.extras.draft_head.empty()) located.heads.push_back(located.extras.draft_head);
+  if (!model.draft_head.empty()) located.heads.push_back(model.draft_head);
+  if (!model.projector.empty()) located.projectors.push_back(model.projector);
   return located;
 }
 
-// A folder's own head comes before the model beside it.
+// A folder's own head or projector comes before the model beside it.
 std::filesystem::path locate_on_disk(const std::filesystem::path& path, FileKind kind) {
-  if (std::error_code absent; kind != FileKind::draft_head || !std::filesystem::is_directory(path, absent)) return path;
+  const bool is_part = kind == FileKind::draft_head || kind == FileKind::projector;
+  if (std::error_code absent; !is_part || !std::filesystem::is_directory(path, absent)) return path;
   const FileNames files = list_files(path, 0);
-  std::vector<std::string> heads = gguf_files(files);
-  std::erase_if(heads, [&](const std::string& file) { return kind_by_name(file) != kind; });
-  if (heads.empty() || holds_snapshot(files)) return path;
-  if (heads.size() > 1)
-    throw LoadError("{}: holds several heads; name one of {}", path.string(), fmt::join(heads, ", "));
-  return path / heads.front();
+  std::vector<std::string> parts = gguf_files(files);
+  std::erase_if(parts, [&](const std::string& file) { return kind_by_name(file) != kind; });
+  if (parts.empty() || holds_snapshot(files)) return path;
+  if (parts.size() > 1) {
+    throw LoadError("{}: holds several {}; name one of {}", path.string(),
+                    kind == FileKind::projector ? "mmproj files" : "heads", fmt::join(parts, ", "));
+  }
+  return path / parts.front();
 }
 
 }  // namespace
@@ -212,9 +236,9 @@ LocatedModel locate_model(std::string_view name, const HubOptions& options, File
   std::error_code failure;
   if (std::filesystem::exists(name, failure)) {
     LocatedModel model{locate_on_disk(name, kind)};
-    const std::filesystem::path folder =
-        std::filesystem::is_directory(name, failure) ? name : std::filesystem::absolute(name).parent_path();
-    if (options.finds_heads) add_heads(folder, 0, model);
+    const bool is_folder = std::filesystem::is_directory(name, failure);
+    add_companions(is_folder ? name : std::filesystem::absolute(name).parent_path(), 0, options, model);
+    if (!is_folder) model.projectors.clear();
     return model;
   }
 

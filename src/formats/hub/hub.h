@@ -45,7 +45,8 @@ struct HubOptions {
   // weights, and throws LoadError if it could not run.
   std::function<void(Checkpoint)> check_model;
   std::vector<std::filesystem::path> ollama_stores;
-  bool finds_heads = false;  // see LocatedModel; one is downloaded with a GGUF model that has none of its own
+  bool finds_heads = false;       // see LocatedModel; one is downloaded with a GGUF model that has none of its own
+  bool finds_projectors = false;  // likewise
 
   // Reads HF_HOME, HF_HUB_CACHE, HF_ENDPOINT, HF_TOKEN and HF_HUB_OFFLINE as huggingface_hub does, and OLLAMA_MODELS.
   static HubOptions from_environment(Families families);
@@ -55,6 +56,8 @@ struct LocatedModel {
   std::filesystem::path path;                // for read_checkpoint(), or an adapter's file or folder
   OllamaExtras extras;                       // empty unless it is Ollama's
   std::vector<std::filesystem::path> heads;  // files that may be its draft head, the likeliest first
+  // Likewise. A file that is named by its path has none: nothing would tell another model's from its own.
+  std::vector<std::filesystem::path> projectors;
 };
 
 // `name` is a file, a folder, a hub name or URL, or one of Ollama's names. Downloads what is missing. Throws

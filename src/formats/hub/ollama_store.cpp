@@ -110,7 +110,9 @@ OllamaModel OllamaEntry::read() const {
     } else if (role == "adapter") {
       model.extras.adapters.push_back(blob_of_layer(listed, layer, store));
     } else if (role == "draft") {
-      model.extras.draft_head = blob_of_layer(listed, layer, store);
+      model.draft_head = blob_of_layer(listed, layer, store);
+    } else if (role == "projector") {
+      model.projector = blob_of_layer(listed, layer, store);
     } else if (role == "params") {
       read_parameters(blob_of_layer(listed, layer, store), model);
     } else if (role == "system" || role == "messages") {
@@ -119,7 +121,7 @@ OllamaModel OllamaEntry::read() const {
       model.unused_settings.emplace_back("template");
     } else if (role == "tensor" || role == "json") {
       throw refusal("is stored for MLX, not as a GGUF file");
-    } else if (role != "license" && role != "projector" && role != "embed") {
+    } else if (role != "license" && role != "embed") {
       throw refusal(fmt::format("has a layer of the unknown type {}", quote(type)));
     }
   }

@@ -31,7 +31,6 @@ std::optional<OllamaName> parse_ollama_name(std::string_view name);
 // What a manifest adds to the weights.
 struct OllamaExtras {
   std::vector<std::filesystem::path> adapters;
-  std::filesystem::path draft_head;  // may be empty
   std::optional<float> temperature;
   std::optional<int> top_k;
   std::optional<float> top_p;
@@ -40,6 +39,8 @@ struct OllamaExtras {
 
 struct OllamaModel {
   std::filesystem::path weights;
+  std::filesystem::path draft_head;  // these two may be empty
+  std::filesystem::path projector;
   OllamaExtras extras;
   // For people.
   std::vector<std::string> unused_prompts;

@@ -28,6 +28,13 @@ bool is_snapshot_file(const std::string& name) {
          (name.ends_with(".safetensors") && name.find('/') == std::string::npos && name != kPeftWeightsFile);
 }
 
+FileNames shards_of(const std::vector<std::string>& firsts) {
+  FileNames names;
+  for (const std::string& first : firsts)
+    for (const std::string& shard : shard_names(first)) names.insert(shard);
+  return names;
+}
+
 // Other programs keep their own models in the same cache.
 bool holds_supported_config(const fs::path& folder, Families families) try {
   snapshot_kind(folder, families);
@@ -108,11 +115,14 @@ class Removal {
       std::erase_if(files, [&](const std::string& file) { return !file.starts_with(name_.folder + "/"); });
     const std::vector<std::string> all = gguf_files(files);
     if (all.empty() && !files.contains(name_.quant)) return {};
-    if (name_.quant.empty() && all.size() > 1)
+    if (!name_.quant.empty()) return shards_of({choose_gguf(files, name_.quant, name_.repository)});
+    // An only model takes along what was downloaded with it.
+    const auto is_companion = [](const std::string& file) {
+      return kind_by_name(file) == FileKind::projector || kind_by_name(file) == FileKind::draft_head;
+    };
+    if (all.size() > 1 && std::count_if(all.begin(), all.end(), is_companion) + 1 != std::ssize(all))
       throw LoadError("{}: name the file to remove after a colon, out of {}", name_.repository, fmt::join(all, ", "));
-    const std::vector<std::string> shards =
-        shard_names(name_.quant.empty() ? all.front() : choose_gguf(files, name_.quant, name_.repository));
-    return {shards.begin(), shards.end()};
+    return shards_of(all);
   }
 
   // Nothing unless it is a link into this repository's blobs.

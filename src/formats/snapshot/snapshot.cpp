@@ -9,7 +9,7 @@
 #include "base/utf8.h"
 #include "formats/family_files.h"
 #include "formats/json_file.h"
-#include "formats/snapshot/safetensors.h"
+#include "formats/model_files.h"
 #include "formats/snapshot/tensors.h"
 
 namespace weir {
@@ -99,6 +99,20 @@ std::optional<std::string> find_chat_template(const std::filesystem::path& folde
   return template_in(read_optional_settings(folder / "chat_template.json"));
 }
 
+Checkpoint read_snapshot_towers(const std::filesystem::path& folder) {
+  Checkpoint towers{.metadata = Metadata(folder)};
+  add_stored_tensors(folder, CheckpointPart::towers, towers);
+  if (towers.tensors.empty()) return towers;
+  const auto add = [&](const Metadata& file, const std::string& prefix) {
+    for (const auto& [key, value] : file.entries()) towers.metadata.set(prefix + key, value);
+  };
+  add(read_snapshot_config(folder), "");
+  add(read_optional_settings(folder / kImageProcessorFile), "image_processor.");
+  add(read_optional_settings(folder / kProcessorFile), "");
+  towers.metadata.set("general.architecture", kSnapshotTowers);
+  return towers;
+}
+
 }  // namespace
 
 void check_snapshot_config(const std::filesystem::path& folder, Families families, CheckpointPart part) {
@@ -106,6 +120,7 @@ void check_snapshot_config(const std::filesystem::path& folder, Families familie
 }
 
 Checkpoint read_snapshot(const std::filesystem::path& folder, Families families, CheckpointPart part) {
+  if (part == CheckpointPart::towers) return read_snapshot_towers(folder);
   const Metadata config = read_snapshot_config(folder);
   const SnapshotTranslation translation = translate(config, families, part);
 
@@ -115,7 +130,7 @@ Checkpoint read_snapshot(const std::filesystem::path& folder, Families families,
   for (const auto& [key, value] : translation.keys) metadata.set(translation.architecture + "." + key, value);
   for (const std::string& key : translation.flags) metadata.set(key, true);
   if (part == CheckpointPart::draft_head && !translation.is_draft_head) {
-    add_stored_head_tensors(folder, checkpoint);
+    add_stored_tensors(folder, part, checkpoint);
     return checkpoint;
   }
 
@@ -125,8 +140,7 @@ Checkpoint read_snapshot(const std::filesystem::path& folder, Families families,
   if (auto text = find_chat_template(folder)) metadata.set("tokenizer.chat_template", std::move(*text));
   if (is_present(folder / kTokenizerFile)) checkpoint.tokenizer_file = folder / kTokenizerFile;
 
-  add_translated_tensors(read_safetensors(folder, weight_files(folder), is_text_weight), translation.tensors,
-                         checkpoint);
+  add_translated_tensors(read_stored_tensors(folder, CheckpointPart::model), translation.tensors, checkpoint);
   if (!translation.tied_output && checkpoint.find("output.weight") == nullptr)
     throw LoadError("{}: tensor lm_head.weight is missing, and tie_word_embeddings is false", checkpoint.source());
   if (translation.finish) translation.finish(checkpoint);

@@ -10,16 +10,23 @@ namespace weir {
 
 inline constexpr const char* kTokenizerFile = "tokenizer.json";
 inline constexpr const char* kRotationFile = "hadamard_packing.json";
+inline constexpr const char* kProcessorFile = "processor_config.json";
+inline constexpr const char* kImageProcessorFile = "preprocessor_config.json";
+
+// The architecture of a snapshot's towers. Their keys are those of config.json and of the processor's files, which
+// start with "image_processor." for pictures.
+inline constexpr const char* kSnapshotTowers = "snapshot";
 
 // What a snapshot may hold beside config.json and the weights.
 inline constexpr std::array kSnapshotExtras{"generation_config.json", kTokenizerFile,       "tokenizer_config.json",
-                                            "chat_template.jinja",    "chat_template.json", kRotationFile};
+                                            "chat_template.jinja",    "chat_template.json", kRotationFile,
+                                            kProcessorFile,           kImageProcessorFile};
 
 // Throws the LoadError that read_snapshot() would throw for this folder's config.json and extras. Needs no weights.
 void check_snapshot_config(const std::filesystem::path& folder, Families families,
                            CheckpointPart part = CheckpointPart::model);
 
-// Asked for its draft head, a model's snapshot has no tensors but that head's, under their stored names.
+// Asked for its draft head or its towers, a model's snapshot has no tensors but theirs, under their stored names.
 Checkpoint read_snapshot(const std::filesystem::path& folder, Families families,
                          CheckpointPart part = CheckpointPart::model);
 

@@ -30,7 +30,7 @@ TensorRules common_tensors() {
 std::string_view without_wrappers(std::string_view name) {
   for (size_t before = 0; before != name.size();) {
     before = name.size();
-    for (const std::string_view wrapper : {"base_model.", "model.", "language_model.", "_orig_mod."})
+    for (const std::string_view wrapper : {"base_model.", "model.", "language_model.", "text_model.", "_orig_mod."})
       if (name.starts_with(wrapper)) name.remove_prefix(wrapper.size());
   }
   return name;
@@ -80,16 +80,19 @@ WeightData stack_experts(const std::map<int, WeightData>& experts, const std::st
   return stack;
 }
 
+CheckpointPart part_of_tensor(std::string_view name) {
+  name = without_wrappers(name);
+  const std::string_view first = name.substr(0, name.find('.'));
+  for (const std::string_view tower : {"vision", "visual", "audio", "multi_modal", "connector"})
+    if (first.find(tower) != std::string_view::npos) return CheckpointPart::towers;
+  return first.find("mtp") != std::string_view::npos ? CheckpointPart::draft_head : CheckpointPart::model;
+}
+
 }  // namespace
 
-bool is_text_weight(std::string_view name) {
-  name = without_wrappers(name);
-  const std::string_view part = name.substr(0, name.find('.'));
-  for (const std::string_view other : {"vision", "visual", "audio", "multi_modal", "mtp"}) {
-    if (part.find(other) != std::string_view::npos) return false;
-  }
+bool is_weight_of(CheckpointPart part, std::string_view name) {
   // Old releases of transformers saved these frequencies, and today's compute them.
-  return !name.ends_with("rotary_emb.inv_freq");
+  return part_of_tensor(name) == part && !name.ends_with(".inv_freq");
 }
 
 void add_translated_tensors(const std::map<std::string, WeightData>& stored, TensorRules rules,
@@ -125,9 +128,13 @@ void add_translated_tensors(const std::map<std::string, WeightData>& stored, Ten
   }
 }
 
-void add_stored_head_tensors(const std::filesystem::path& folder, Checkpoint& checkpoint) {
-  const auto is_head = [](std::string_view name) { return without_wrappers(name).starts_with("mtp."); };
-  for (const auto& [name, data] : read_safetensors(folder, weight_files(folder), is_head)) {
+std::map<std::string, WeightData> read_stored_tensors(const std::filesystem::path& folder, CheckpointPart part) {
+  return read_safetensors(folder, weight_files(folder),
+                          [&](std::string_view name) { return is_weight_of(part, name); });
+}
+
+void add_stored_tensors(const std::filesystem::path& folder, CheckpointPart part, Checkpoint& checkpoint) {
+  for (const auto& [name, data] : read_stored_tensors(folder, part)) {
     if (!checkpoint.tensors.emplace(without_wrappers(name), data).second)
       throw LoadError("{}: tensor {} appears twice", checkpoint.source(), name);
   }

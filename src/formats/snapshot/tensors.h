@@ -7,13 +7,15 @@
 
 namespace weir {
 
-// By its stored name: whether it belongs to neither a tower nor a draft head.
-bool is_text_weight(std::string_view name);
+// By a tensor's stored name.
+bool is_weight_of(CheckpointPart part, std::string_view name);
+// Those of one part of a snapshot, by their stored names.
+std::map<std::string, WeightData> read_stored_tensors(const std::filesystem::path& folder, CheckpointPart part);
 
 // Adds the text model's tensors under GGUF's names. One that no rule knows is refused: it would change the output.
 void add_translated_tensors(const std::map<std::string, WeightData>& stored, TensorRules rules, Checkpoint& checkpoint);
 
-// Adds the tensors whose names start with "mtp.", as they are.
-void add_stored_head_tensors(const std::filesystem::path& folder, Checkpoint& checkpoint);
+// Adds a part's tensors as they are, but for a "model." before their names.
+void add_stored_tensors(const std::filesystem::path& folder, CheckpointPart part, Checkpoint& checkpoint);
 
 }  // namespace weir

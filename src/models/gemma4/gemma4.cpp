@@ -255,12 +255,17 @@ Stack bind_gemma4(Binder& binder, StateSpec& state) {
           .bind_head = bind_gemma4_assistant};
 }
 
+void bind_gemma4_towers(TowerBinder& binder, Towers& towers) {
+  towers.vision = bind_gemma4_vision(binder);
+  towers.audio = bind_gemma4_audio(binder);
+}
+
 }  // namespace
 
 std::unique_ptr<Layers> bind_gemma4_assistant_layers(Binder& binder, StateSpec& target) {
   return std::make_unique<Gemma4>(binder, target, true);
 }
 
-Family gemma4_family() { return {gemma4_files(), bind_gemma4}; }
+Family gemma4_family() { return {gemma4_files(), bind_gemma4, spell_gemma4_towers, bind_gemma4_towers}; }
 
 }  // namespace weir

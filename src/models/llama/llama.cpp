@@ -1,9 +1,10 @@
 // Llama as SmolLM2 uses it: RoPE over whole heads, no biases, no window and no experts.
+#include "models/llama/llama.h"
+
 #include <cmath>
 #include <vector>
 
 #include "models/attention.h"
-#include "models/family.h"
 
 namespace weir {
 namespace {
@@ -93,8 +94,9 @@ TensorRules llama_tensors() {
 
 std::optional<SnapshotTranslation> translate_llama(std::string_view type, const Metadata& file,
                                                    CheckpointPart /*part*/) {
-  if (type != "llama") return std::nullopt;
+  if (type != "llama" && type != "idefics3" && type != "smolvlm") return std::nullopt;
   const TextConfig config(file);
+  if (type != "llama") config.require("model_type", "llama");
   config.require("hidden_act", "silu");
   config.require_off("attention_bias");
   config.require_off("mlp_bias");
@@ -130,13 +132,15 @@ std::optional<SnapshotTranslation> translate_llama(std::string_view type, const 
 }  // namespace
 
 Family llama_family() {
-  return {{.title = "SmolLM2",
+  return {{.title = "SmolLM2, SmolVLM",
            .architectures = {"llama"},
            .translate = translate_llama,
            .tensors = llama_tensors(),
            .keys = {"attention.sliding_window"},
            .permutes_rotary_pairs = true},
-          bind_llama};
+          bind_llama,
+          spell_smolvlm_towers,
+          bind_smolvlm_towers};
 }
 
 }  // namespace weir

@@ -226,6 +226,6 @@ std::unique_ptr<Layers> bind_qwen35_head_layers(Binder& binder, StateSpec& state
   return std::make_unique<Qwen35>(binder, state, true);
 }
 
-Family qwen35_family() { return {qwen35_files(), bind_qwen35}; }
+Family qwen35_family() { return {qwen35_files(), bind_qwen35, spell_qwen35_towers, bind_qwen35_towers}; }
 
 }  // namespace weir

@@ -137,8 +137,8 @@ void serve_messages(const Call& call) {
   refuse_unsupported(call.body, {{"compaction"}, {"n_probs", "0"}});
   ChatRequest chat = read_messages_request(call.body);
   call.body["max_tokens"].count(0);  // the protocol requires it
-  const Task task = chat_task(call.model, std::move(chat), read_task_settings(call));
   try {
+    const Task task = chat_task(call.model, std::move(chat), read_task_settings(call));
     MessagesResponder(call, task).deliver({task});
   } catch (const ContextExceededError& failure) {
     throw ApiError(400, failure.what(), "context_length_exceeded");  // in Anthropic's words alone
@@ -146,7 +146,7 @@ void serve_messages(const Call& call) {
 }
 
 void serve_count_tokens(const Call& call) {
-  const RenderedChat prompt = render_chat(call.model, read_messages_request(call.body));
+  const RenderedChat prompt = render_chat(call.model, read_messages_request(call.body), call.scope);
   call.respond({{"input_tokens", prompt.tokens.size()}});
 }
 

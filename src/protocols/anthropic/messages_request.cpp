@@ -57,7 +57,7 @@ void read_system_text(const Field& content, MessageList& messages) {
   if (!text.empty()) messages.add("system", text);
 }
 
-Json read_tool_result(const Field& result) {
+Json read_tool_result(const Field& result, MessageList& messages) {
   const Field content = result["content"];
   Json parts = Json::array();
   if (content.is_string()) {
@@ -65,7 +65,7 @@ Json read_tool_result(const Field& result) {
   } else {
     for (const Field& block : blocks_of(content)) {
       const std::optional<std::string> text = text_of_block(block);
-      parts.push_back(text ? text_part(*text) : unreadable_part(block["type"]));
+      parts.push_back(text ? text_part(*text) : messages.result_part(block));
     }
   }
   const Field status = result["status"];
@@ -81,18 +81,21 @@ Json read_tool_result(const Field& result) {
 void read_user_blocks(const Field& content, MessageList& messages) {
   bool has_results = false;
   bool only_reminders = true;
-  std::string text;
+  MixedContent rest;
   for (const Field& block : blocks_of(content)) {
     if (block["type"].is("tool_result")) {
       has_results = true;
-      messages.add_result(block["tool_use_id"].string(), read_tool_result(block));
+      messages.add_result(block["tool_use_id"].string(), read_tool_result(block, messages));
+    } else if (std::optional<Json> media = messages.media_part(block)) {
+      only_reminders = false;
+      rest.add_part(std::move(*media));
     } else {
       const std::string paragraph = require_text_of_block(block);
       only_reminders = only_reminders && paragraph.starts_with(kReminderTag);
-      append_paragraph(text, paragraph);
+      rest.add_paragraph(paragraph);
     }
   }
-  if (!has_results || !text.empty()) messages.add(has_results && only_reminders ? "system" : "user", text);
+  if (!has_results || !rest.is_empty()) messages.add(has_results && only_reminders ? "system" : "user", rest.take());
 }
 
 void read_assistant_blocks(const Field& content, MessageList& messages) {
@@ -174,7 +177,7 @@ ChatRequest read_messages_request(const Field& body) {
   MessageList messages;
   read_system_text(body["system"], messages);
   read_turns(body["messages"], messages);
-  chat.conversation.messages = messages.take();
+  messages.move_to(chat);
   apply_context_edits(body["context_management"]["edits"], chat.conversation.messages);
   chat.conversation.tools = read_offered_tools(body);
   // A system message sets the effort for the turns after it.

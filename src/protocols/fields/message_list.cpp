@@ -1,6 +1,7 @@
 #include "protocols/fields/message_list.h"
 
 #include "base/log.h"
+#include "serving/task.h"
 
 namespace weir {
 
@@ -40,11 +41,32 @@ void append_paragraph(std::string& text, std::string_view paragraph) {
 
 Json text_part(std::string_view text) { return {{"type", "text"}, {"text", text}}; }
 
-Json unreadable_part(const Field& type) {
-  if (type.is("image") || type.is("input_image")) return {{"type", "image"}};  // which ChatFormat notes
+Json MessageList::result_part(const Field& part) {
+  const Field type = part["type"];
+  if (type.string().find("video") == std::string::npos) {
+    if (std::optional<Json> media = media_part(part)) return std::move(*media);
+  }
   logger().warn("{} is {}, which the model cannot read; it is shown a note instead", type.path(),
                 to_log(type.string()));
   return text_part(fmt::format("[{} not supported]", type.string()));
+}
+
+void MessageList::move_to(ChatRequest& chat) {
+  chat.conversation.messages = std::move(messages_);
+  chat.files = std::move(files_);
+}
+
+void MixedContent::add_paragraph(std::string_view paragraph) { append_paragraph(text_, paragraph); }
+
+void MixedContent::add_part(Json part) {
+  if (!text_.empty()) parts_.push_back(text_part(std::exchange(text_, {})));
+  parts_.push_back(std::move(part));
+}
+
+Json MixedContent::take() {
+  if (parts_.empty()) return std::move(text_);
+  if (!text_.empty()) parts_.push_back(text_part(text_));
+  return std::move(parts_);
 }
 
 }  // namespace weir

@@ -5,9 +5,11 @@
 #include <string>
 #include <string_view>
 
-#include "protocols/fields/fields.h"
+#include "protocols/fields/media_fields.h"
 
 namespace weir {
+
+struct ChatRequest;
 
 class MessageList {
  public:
@@ -20,20 +22,37 @@ class MessageList {
   void add_answer(std::string_view text);
   void add_call(const std::string& id, const std::string& name, Json arguments);
 
-  Json take() { return std::move(messages_); }
+  // As read_media_part().
+  std::optional<Json> media_part(const Field& part) { return read_media_part(part, files_); }
+  // For a part of a tool's result that is not text. Refusing one would end an agent's run, so a note may stand in.
+  Json result_part(const Field& part);
+
+  void move_to(ChatRequest& chat);
 
  private:
   Json& assistant_message();
 
   Json messages_ = Json::array();
+  std::vector<MediaFile> files_;
+};
+
+// A user's message, whose paragraphs may have files between them.
+class MixedContent {
+ public:
+  void add_paragraph(std::string_view paragraph);
+  void add_part(Json part);
+  bool is_empty() const { return text_.empty() && parts_.empty(); }
+  // A string, unless there is a file.
+  Json take();
+
+ private:
+  std::string text_;  // since the last file
+  Json parts_ = Json::array();
 };
 
 // Leaves a blank line between two texts that are not empty.
 void append_paragraph(std::string& text, std::string_view paragraph);
 
 Json text_part(std::string_view text);
-
-// Stands in for a part of a tool's result that is not text. Refusing it would end an agent's run.
-Json unreadable_part(const Field& type);
 
 }  // namespace weir

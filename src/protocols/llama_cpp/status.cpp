@@ -27,21 +27,23 @@ void serve_props(const Call& call) {
   const ServedModel& model = call.model;
   const Engine& engine = model.engine;
   const bool calls_tools = static_cast<bool>(model.chat.dialect().calls);
-  const Json props = {{"default_generation_settings",
-                       {{"params", describe_settings(new_task(model).request)}, {"n_ctx", engine.facts().context}}},
-                      {"total_slots", engine.activity().places},
-                      {"model_alias", model.name},
-                      {"model_path", std::filesystem::path(engine.checkpoint().source()).filename().string()},
-                      {"modalities", {{"vision", false}, {"video", false}, {"audio", false}}},
-                      {"endpoint_slots", true},
-                      {"endpoint_props", false},
-                      {"endpoint_metrics", true},
-                      {"chat_template", model.chat_template ? model.chat_template->text : ""},
-                      {"chat_template_caps", {{"supports_tools", calls_tools}, {"supports_tool_calls", calls_tools}}},
-                      {"bos_token", engine.tokenizer().bos_text()},
-                      {"eos_token", engine.tokenizer().eos_text()},
-                      {"build_info", "weir"},
-                      {"is_sleeping", false}};
+  const Json props = {
+      {"default_generation_settings",
+       {{"params", describe_settings(new_task(model).request)}, {"n_ctx", engine.facts().context}}},
+      {"total_slots", engine.activity().places},
+      {"model_alias", model.name},
+      {"model_path", std::filesystem::path(engine.checkpoint().source()).filename().string()},
+      {"modalities",
+       {{"vision", model.takes(MediaKind::image)}, {"video", false}, {"audio", model.takes(MediaKind::audio)}}},
+      {"endpoint_slots", true},
+      {"endpoint_props", false},
+      {"endpoint_metrics", true},
+      {"chat_template", model.chat_template ? model.chat_template->text : ""},
+      {"chat_template_caps", {{"supports_tools", calls_tools}, {"supports_tool_calls", calls_tools}}},
+      {"bos_token", engine.tokenizer().bos_text()},
+      {"eos_token", engine.tokenizer().eos_text()},
+      {"build_info", "weir"},
+      {"is_sleeping", false}};
   call.respond(props);
 }
 

@@ -23,7 +23,7 @@ std::vector<Token> tokenize_text(const Call& call) {
 }
 
 RenderedChat render_messages(const Call& call) {
-  return render_chat(call.model, read_chat_completions_request(call.body));
+  return render_chat(call.model, read_chat_completions_request(call.body), call.scope);
 }
 
 Json describe_piece(Token token, std::string_view bytes) {

@@ -102,7 +102,7 @@ void serve_chat_completions(const Call& call) {
 }
 
 void serve_chat_input_tokens(const Call& call) {
-  const RenderedChat prompt = render_chat(call.model, read_chat_completions_request(call.body));
+  const RenderedChat prompt = render_chat(call.model, read_chat_completions_request(call.body), call.scope);
   call.respond({{"input_tokens", prompt.tokens.size()}});
 }
 

@@ -9,18 +9,23 @@ void serve_chat_completions(const Call& call);
 void serve_chat_input_tokens(const Call& call);
 void serve_responses(const Call& call);
 void serve_response_input_tokens(const Call& call);
+void serve_transcription(const Call& call);
 
 namespace {
 
 Json describe_model(const ServedModel& model) {
   static const std::time_t created = std::time(nullptr);
   const EngineFacts& facts = model.engine.facts();
+  Json inputs = {"text"};
+  for (const MediaKind kind : {MediaKind::image, MediaKind::audio})
+    if (model.takes(kind)) inputs.push_back(name_of(kind));
   // vLLM's clients read the context from max_model_len, and llama.cpp's from meta.
   return {{"id", model.name},
           {"object", "model"},
           {"created", created},
           {"owned_by", "weir"},
           {"max_model_len", facts.context},
+          {"architecture", {{"input_modalities", inputs}, {"output_modalities", {"text"}}}},
           {"meta", {{"n_ctx", facts.context}, {"n_ctx_train", facts.trained_context}, {"n_vocab", facts.vocabulary}}}};
 }
 
@@ -42,6 +47,8 @@ constexpr Route kOpenAiRoutes[]{
     {"POST", "/v1/chat/completions/input_tokens", serve_chat_input_tokens},
     {"POST", "/v1/responses", serve_responses},
     {"POST", "/v1/responses/input_tokens", serve_response_input_tokens},
+    {"POST", "/v1/audio/transcriptions", serve_transcription, BodyKind::form},
+    {"POST", "/audio/transcriptions", serve_transcription, BodyKind::form},
     {"GET", "/models", serve_models},
     {"POST", "/chat/completions", serve_chat_completions},
     {"POST", "/chat/completions/input_tokens", serve_chat_input_tokens},

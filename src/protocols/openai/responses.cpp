@@ -234,7 +234,7 @@ void serve_responses(const Call& call) {
 }
 
 void serve_response_input_tokens(const Call& call) {
-  const RenderedChat prompt = render_chat(call.model, read_responses_request(call.body, call.model).chat);
+  const RenderedChat prompt = render_chat(call.model, read_responses_request(call.body, call.model).chat, call.scope);
   call.respond({{"object", "response.input_tokens"}, {"input_tokens", prompt.tokens.size()}});
 }
 

@@ -37,12 +37,27 @@ std::string read_item_text(const Field& content) {
   return text;
 }
 
-Json read_call_output(const Field& output) {
+Json read_item_content(const Field& content, MessageList& messages) {
+  if (content.is_string()) return content.json();
+  MixedContent mixed;
+  for (const Field& part : content.elements()) {
+    if (const std::optional<std::string> paragraph = text_of_input_part(part)) {
+      mixed.add_paragraph(*paragraph);
+    } else if (std::optional<Json> media = messages.media_part(part)) {
+      mixed.add_part(std::move(*media));
+    } else {
+      part["type"].refuse_as_unsupported();
+    }
+  }
+  return mixed.take();
+}
+
+Json read_call_output(const Field& output, MessageList& messages) {
   if (output.is_string()) return output.json();
   Json parts = Json::array();
   for (const Field& part : output.elements()) {
     const std::optional<std::string> text = text_of_input_part(part);
-    parts.push_back(text ? text_part(*text) : unreadable_part(part["type"]));
+    parts.push_back(text ? text_part(*text) : messages.result_part(part));
   }
   return parts;
 }
@@ -59,7 +74,7 @@ void read_message_item(const Field& item, MessageList& messages) {
   if (!role.is("user") && !role.is("system") && !role.is("developer")) {
     role.refuse(R"("user", "assistant", "system" or "developer")");
   }
-  messages.add(role.string(), read_item_text(item["content"]));
+  messages.add(role.string(), read_item_content(item["content"], messages));
 }
 
 // Codex's agents write to each other with these. Where the server has encrypted nothing, `encrypted_content` is text.
@@ -86,7 +101,7 @@ void read_input_item(const Field& item, MessageList& messages, ResponseTools& to
         item["call_id"].string(), flat_tool_name(item["namespace"].string_or(""), item),
         type == "function_call" ? Json(item["arguments"].string()) : custom_tool_arguments(item["input"].string()));
   } else if (type == "function_call_output" || type == "custom_tool_call_output") {
-    messages.add_result(item["call_id"].string_or(""), read_call_output(item["output"]));
+    messages.add_result(item["call_id"].string_or(""), read_call_output(item["output"], messages));
   } else if (type == "additional_tools") {
     tools.declare(item["tools"]);
   } else {
@@ -146,7 +161,7 @@ ResponsesRequest read_responses_request(const Field& body, const ServedModel& mo
   }
 
   ChatRequest& chat = request.chat;
-  chat.conversation.messages = messages.take();
+  messages.move_to(chat);
   apply_verbosity(body["text"]["verbosity"], chat.conversation.messages);
   request.reasoning_context = read_reasoning_options(body["reasoning"], model, chat.conversation);
   chat.conversation.tools = request.tools.functions();

@@ -90,6 +90,7 @@ export class Conversation {
     const [first] = this.branch();
     if (!first) return null;
     const { id, leaf, system } = this;
-    return { version: VERSION, id, title: first.content.slice(0, 80), updated: this.#clock, leaf, system };
+    const title = (first.content.trim() ? first.content : (first.attachments?.[0].name ?? "")).slice(0, 80);
+    return { version: VERSION, id, title, updated: this.#clock, leaf, system };
   }
 }

@@ -1,3 +1,4 @@
+import { allowAttachments, contentOf, listenForFiles, restoreAttachments, takeAttachments } from "./attachments.js";
 import { request, setKey, streamChat } from "./client.js";
 import { Conversation } from "./conversation.js";
 import { element, quietButton, setChildren, versionSwitch } from "./elements.js";
@@ -76,7 +77,7 @@ function keepingTheEndInView(change) {
 function makeTurn(message) {
   const above = () => conversation.pathTo(message.parent);
   const chooseLeaf = ({ id }) => choose({ leaf: id });
-  if (message.role === "user") return userTurn(message, (content) => ask(above(), content), chooseLeaf);
+  if (message.role === "user") return userTurn(message, (content) => ask(above(), content, message.attachments), chooseLeaf);
   return assistantTurn(() => reply(above()), chooseLeaf);
 }
 
@@ -126,8 +127,8 @@ async function updateList() {
 
 function chatRequest(messages) {
   const sent = [conversation.systemPrompt(), ...messages]
-    .filter((message) => message?.content || message?.reasoning_content)
-    .map(({ role, content, reasoning_content }) => ({ role, content, reasoning_content }));
+    .filter((message) => message?.content || message?.reasoning_content || message?.attachments)
+    .map((message) => ({ role: message.role, content: contentOf(message), reasoning_content: message.reasoning_content }));
   return { messages: sent, enable_thinking: thinkingChoice() };
 }
 
@@ -138,8 +139,8 @@ function addChunk(answer, { choices: [choice], timings }) {
   if (choice?.finish_reason) answer.ending = choice.finish_reason === "length" ? "Cut short by the limit of tokens" : "";
 }
 
-function ask(above, content) {
-  const question = conversation.draft("user", above.at(-1), { content });
+function ask(above, content, attachments = []) {
+  const question = conversation.draft("user", above.at(-1), attachments.length > 0 ? { content, attachments } : { content });
   reply([...above, question], question);
 }
 
@@ -171,9 +172,13 @@ async function reply(messages, question = null) {
   }
   timers.forEach(clearInterval);
   running = null;
-  if (conversation.messages.includes(answer)) keep();
-  // The user's words are never lost.
-  else if (question) page.message.value = `${question.content}\n${page.message.value}`.trimEnd();
+  if (conversation.messages.includes(answer)) {
+    keep();
+  } else if (question) {
+    // The user's words and files are never lost.
+    page.message.value = `${question.content}\n${page.message.value}`.trimEnd();
+    restoreAttachments(question.attachments);
+  }
   keepingTheEndInView(draw);
   showServer();
 }
@@ -184,6 +189,7 @@ async function showServer() {
     const [model] = (await (await request("v1/models")).json()).data;
     page.model.textContent = model.id;
     page["key-form"].hidden = true;
+    allowAttachments(model);
     await showThinking(model);
     await showMemory(page["memory-cells"], page["memory-caption"]);
   } catch (error) {
@@ -203,13 +209,14 @@ function keepSystemPrompt() {
   draw();
 }
 
-page.composer.onsubmit = (event) => {
+page.composer.onsubmit = async (event) => {
   event.preventDefault();
+  const attachments = await takeAttachments();
   const content = page.message.value;
-  if (running || !content.trim()) return;
+  if (running || (!content.trim() && attachments.length === 0)) return restoreAttachments(attachments);
   page.message.value = "";
   navigator.storage?.persist(); // or the browser may drop the conversations when its disk fills
-  ask(conversation.branch(), content);
+  ask(conversation.branch(), content, attachments);
 };
 page.message.onkeydown = (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
@@ -239,6 +246,7 @@ addEventListener("pagehide", () => {
 page["system-box"].append(element("footer", {}, systemSwitch));
 page.theme.value = localStorage.getItem("weir.theme") ?? page.theme.value;
 applyTheme();
+listenForFiles(notify);
 showServer();
 setInterval(() => page["key-form"].hidden && showServer(), POLL_MILLISECONDS);
 await migrate();

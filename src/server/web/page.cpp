@@ -40,7 +40,8 @@ const PageFile* find_page_file(std::string_view path) {
 void serve_page_file(HttpExchange& exchange, const PageFile& file) {
   // Whatever a model writes, the page runs only its own scripts and reaches only this server.
   exchange.add_header("Content-Security-Policy",
-                      "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; font-src 'self'; "
+                      "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
+                      "media-src data:; font-src 'self'; "
                       "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'");
   exchange.add_header("Cache-Control", "no-cache");
   exchange.respond({.body = std::string(file.bytes), .content_type = content_type_of(file.path)});

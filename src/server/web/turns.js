@@ -1,22 +1,24 @@
 // The elements of a conversation's turns. The update() of each shows what its message holds now.
+import { showAttachment } from "./attachments.js";
 import { copyButton, element, quietButton, versionSwitch } from "./elements.js";
 import { showMarkdown } from "./markdown.js";
 
-export function userTurn({ content }, resend, choose) {
+export function userTurn({ content, attachments = [] }, resend, choose) {
+  const files = element("div", { className: "attachments", hidden: attachments.length === 0 }, ...attachments.map(showAttachment));
+  const text = element("div", { className: "text", dir: "auto", hidden: !content.trim() }, content);
   const switcher = versionSwitch(choose);
   const box = element("textarea", { dir: "auto", ariaLabel: "Edited message" });
   const edit = quietButton("Edit", () => {
     box.value = content;
-    turn.replaceChildren(box, element("footer", {}, quietButton("Cancel", show), submit));
+    turn.replaceChildren(files, box, element("footer", {}, quietButton("Cancel", show), submit));
     box.focus();
   });
   const submit = quietButton("Resend", () => {
-    if (!box.value.trim()) return;
+    if (!box.value.trim() && attachments.length === 0) return;
     show();
     resend(box.value);
   });
-  const show = () =>
-    turn.replaceChildren(element("div", { className: "text", dir: "auto" }, content), element("footer", {}, switcher, edit));
+  const show = () => turn.replaceChildren(files, text, element("footer", {}, switcher, edit));
   const turn = element("article", { className: "user" });
   turn.update = (message, versions, isBusy) => {
     switcher.show(versions, message, isBusy);

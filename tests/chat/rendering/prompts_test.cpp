@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "base/captured_log.h"
 #include "base/error.h"
 #include "chat/chat_format.h"
 #include "chat/conversation.h"
@@ -261,13 +260,19 @@ TEST_P(Prompts, TrailingAssistantMessageIsContinued) {
   EXPECT_THROW(format_->render(conversation), RequestError);
 }
 
-TEST_P(Prompts, ImageInAResultBecomesANoteAndALogLine) {
-  const CapturedLog log;
-  const Json image = Json::parse(R"({"type": "image_url", "image_url": {"url": "data:,PIXELS"}})");
-  const std::string shown = text({question_, calling(), result(Json::array({text_part("Screen:"), image}))});
-  EXPECT_THAT(shown, HasSubstr("Screen:\n[image not supported"));
-  EXPECT_THAT(shown, Not(HasSubstr("PIXELS")));
-  EXPECT_THAT(log.str(), HasSubstr("images are not supported"));
+TEST_P(Prompts, EveryImageIsMentionedOnceAndInItsPlace) {
+  const std::string mention = gemma_ ? "<|image|>" : "<|vision_start|><|image_pad|><|vision_end|>";
+  const ChatFormat seeing(tokenizer_of(gemma_), GetParam(), {.image = mention});
+  const Json image = {{"type", "image"}};
+  const std::string shown =
+      seeing
+          .render(thinking({message("user", Json::array({text_part("P1"), image, text_part("P2")})), calling(),
+                            result(Json::array({text_part("P3"), image}))}))
+          .text;
+  EXPECT_THAT(shown, HasSubstr("P1" + mention + "P2"));
+  const size_t second = shown.find(mention, shown.find("P2"));
+  EXPECT_LT(shown.find("P3"), second);
+  EXPECT_EQ(shown.rfind(mention), second);
 }
 
 TEST_P(Prompts, EveryParameterIsShownWithItsType) {

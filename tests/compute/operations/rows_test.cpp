@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "base/error.h"
 #include "compute/half.h"
@@ -62,6 +64,38 @@ TEST_P(OperationTest, ActivationsMatchTheirFormulasFarIntoTheTails) {
         EXPECT_NEAR(found[i], 2 * activate_exactly(activation, gates[i]), 1e-6 * (1 + std::abs(found[i]))) << gates[i];
     }
   }
+}
+
+TEST_P(OperationTest, ActivatesClampsAndCentresAtAnyWidth) {
+  for (const int columns : {1, 7, 72, 1001}) {
+    const Values x = random_values(size_t{9} * columns, 1, 3);
+    std::vector<double> activated;
+    std::vector<double> clamped;
+    std::vector<double> centred;
+    for (size_t index = 0; index < x.size(); ++index) {
+      const auto row = std::span(x).subspan(index / columns * columns, columns);
+      activated.push_back(activate_exactly(Activation::gelu, x[index]));
+      clamped.push_back(std::clamp(x[index], -0.5F, 2.0F));
+      centred.push_back(x[index] - std::accumulate(row.begin(), row.end(), 0.0) / columns);
+    }
+    const auto activate = [&](Backend& ops) {
+      Tensor values = ops.write(x, columns);
+      ops.activate(values, Activation::gelu);
+      return values;
+    };
+    expect_close(run(activate), activated, 1e-5);
+    expect_close(run([&](Backend& ops) { return ops.clamp(ops.write(x, columns), -0.5F, 2); }), clamped, 1e-9);
+    expect_close(run([&](Backend& ops) { return ops.centre(ops.write(x, columns)); }), centred, 1e-5);
+  }
+  EXPECT_TRUE(std::isnan(read_all(*ops_, ops_->clamp(ops_->write(Values{NAN}, 1), 0, 1)).front()));
+}
+
+TEST_P(OperationTest, ARepeatedRowIsABiasOrAFactor) {
+  const Tensor x = ops_->write(Values{1, 2, 3, 4, 5, 6}, 3);
+  const Tensor row = ops_->write(Values{10, -1, 0}, 3).repeated(2);
+  ops_->add(x, row);
+  ops_->gate(x, row, Activation::identity);
+  EXPECT_EQ(read_all(*ops_, ops_->join_columns(x, row)), (Values{110, -1, 0, 10, -1, 0, 140, -4, 0, 10, -1, 0}));
 }
 
 TEST_P(OperationTest, SoftCapIsATangent) {

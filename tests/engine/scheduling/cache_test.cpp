@@ -70,13 +70,17 @@ class Caching : public testing::TestWithParam<const char*> {
             .boundaries = std::move(boundaries)};
   }
 
+  static std::shared_ptr<MediaContent> encoded(std::vector<float> values) {
+    return std::make_shared<MediaContent>(MediaContent{.values = std::move(values)});
+  }
+
   // Rows 30 to 69 of 90 are a span, with random values.
   Request request_with_media(uint64_t digest, bool sees_itself) {
     std::mt19937 seeded(digest);
     std::vector<float> values(size_t{40} * model->facts().width);
     for (float& value : values) value = std::normal_distribution<float>()(seeded);
     Request request = request_for(Tokens(90, 5), {50, 75});
-    request.prompt.spans = {{30, 40, {digest}, sees_itself, std::make_shared<std::vector<float>>(std::move(values))}};
+    request.prompt.spans = {{30, 40, {digest}, sees_itself, 0, encoded(std::move(values))}};
     return request;
   }
 
@@ -139,16 +143,25 @@ TEST_P(Caching, NoStepAndNoSnapshotCutsASpanThatSeesItself) {
   EXPECT_THROW(warm->validate(request_with_media(1, true)), RequestError);
 }
 
+TEST_P(Caching, AReplayStopsAtMediaThatIsNotEncoded) {
+  Prompt unknown = request_with_media(1, false).prompt;
+  unknown.spans.front().first = 40;
+  unknown.spans.front().content = std::make_shared<MediaContent>();
+  warm->replay({.prompt = unknown});
+  warm->wait_until_idle();
+  EXPECT_EQ(cached(request_for(Tokens(90, 5))), 40);
+}
+
 TEST_P(Caching, ASpanOfEmbeddingsStandsForTheirTokens) {
   const Checkpoint& checkpoint = golden(GetParam()).checkpoint;
-  const Request text = request_for(words(20), {}, 1);
+  Request text = request_for(words(20), {}, 1);
+  text.prompt.tokens[19] = 0;  // whose per-layer embedding Gemma gives to media
   const int width = model->facts().width;
   std::vector<float> values = checkpoint.tensor("token_embd.weight").slice_rows(text.prompt.tokens[19], 1).to_floats();
   for (float& value : values) value *= checkpoint.architecture() == "gemma4" ? std::sqrt(static_cast<float>(width)) : 1;
   Request media = text;
-  media.prompt.spans = {{.first = 19, .count = 1, .values = std::make_shared<std::vector<float>>(std::move(values))}};
-  // Gemma looks the placeholder up in its per-layer embeddings.
-  if (checkpoint.find(kLayerEmbeddings) == nullptr) media.prompt.tokens[19] ^= 1;
+  media.prompt.spans = {{.first = 19, .count = 1, .content = encoded(std::move(values))}};
+  media.prompt.tokens[19] = 1;
   const TokenScore expected = ask(text).scores.at(0);
   const TokenScore found = ask(media).scores.at(0);
   EXPECT_EQ(found.top[0].token, expected.top[0].token);

@@ -19,6 +19,8 @@ struct RepairTarget {
 
 // message_edits.cpp
 void join_all_parts(const RepairTarget& target);
+void write_media_as_text(const RepairTarget& target);
+void write_results_media_as_text(const RepairTarget& target);
 void join_instruction_parts(const RepairTarget& target);
 void merge_leading_instructions(const RepairTarget& target);
 void add_unseen_question(const RepairTarget& target);

@@ -26,10 +26,25 @@ void change_reminders(Json& messages, const Change& change) {
   }
 }
 
+void turn_parts_into_text(Json& message) {
+  if (!message["content"].is_array()) return;
+  for (Json& part : message["content"]) part["type"] = "text";
+}
+
 }  // namespace
 
 void join_all_parts(const RepairTarget& target) {
   for (Json& message : target.messages) message["content"] = content_text(message["content"]);
+}
+
+void write_media_as_text(const RepairTarget& target) {
+  for (Json& message : target.messages) turn_parts_into_text(message);
+}
+
+void write_results_media_as_text(const RepairTarget& target) {
+  for (Json& message : target.messages) {
+    if (is_tool_result(message)) turn_parts_into_text(message);
+  }
 }
 
 void join_instruction_parts(const RepairTarget& target) {

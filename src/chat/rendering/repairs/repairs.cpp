@@ -96,15 +96,32 @@ std::vector<Repair> known_repairs(const Dialect& dialect, const TurnSyntax& turn
   };
 }
 
+void add_media_repairs(const char* type, std::string_view mention, std::vector<Repair>& repairs) {
+  if (mention.empty()) return;
+  const std::string parts = fmt::format(R"([{{"type": "text", "text": "P1"}}, {{"type": "{}"}}])", type);
+  repairs.push_back({"does not show media",
+                     write_media_as_text,
+                     fmt::format(R"({{"messages": [{{"role": "user", "content": {}}}]}})", parts),
+                     {"P1", mention}});
+  repairs.push_back({"drops the media of results",
+                     write_results_media_as_text,
+                     fmt::format(R"({{"messages": [{{"role": "user", "content": "Q1"}},
+                         {{"role": "assistant", "tool_calls": [{{"id": "1", "function": {{"name": "F1"}}}}]}},
+                         {{"role": "tool", "tool_call_id": "1", "content": {}}}]}})",
+                                 parts),
+                     {"P1", mention}});
+}
+
 // The prompt under the repairs chosen so far, or nothing if the template raises or leaves out what is to be continued.
-std::string run_probe(const Repairs& repairs, std::string_view conversation, const Repairs::Render& render) {
+std::string run_probe(const Repairs& repairs, std::string_view conversation, const MediaMentions& mentions,
+                      const Repairs::Render& render) {
   Json request = Json::parse(conversation);
   Conversation probe;
   probe.messages = request["messages"];
   probe.tools = request["tools"];
   probe.template_arguments = request["arguments"];
   Placeholders placeholders;
-  Json variables = template_variables(probe, placeholders);
+  Json variables = template_variables(probe, placeholders, nullptr, mentions);
   repairs.apply(variables, placeholders);
   try {
     return placeholders.fill(render(variables)).text;
@@ -123,10 +140,13 @@ bool passes(const Repair& repair, const std::string& text) {
 
 }  // namespace
 
-Repairs::Repairs(const Dialect& dialect, const TurnSyntax& turns, const Render& render)
+Repairs::Repairs(const Dialect& dialect, const TurnSyntax& turns, const MediaMentions& mentions, const Render& render)
     : dialect_(&dialect), turns_(&turns) {
-  const auto probe = [&](std::string_view conversation) { return run_probe(*this, conversation, render); };
-  for (const Repair& repair : known_repairs(dialect, turns)) {
+  const auto probe = [&](std::string_view conversation) { return run_probe(*this, conversation, mentions, render); };
+  std::vector<Repair> repairs = known_repairs(dialect, turns);
+  add_media_repairs("image", mentions.image, repairs);
+  add_media_repairs("audio", mentions.audio, repairs);
+  for (const Repair& repair : repairs) {
     if (passes(repair, probe(repair.conversation))) continue;
     chosen_.push_back(repair.edit);
     if (passes(repair, probe(repair.conversation))) {

@@ -13,6 +13,7 @@
 
 namespace weir {
 
+struct MediaMentions;
 struct ThoughtSyntax;
 
 class Repairs {
@@ -20,7 +21,7 @@ class Repairs {
   // Runs the template on an object of variables. Throws TemplateError.
   using Render = std::function<jinja::Output(const Json&)>;
 
-  Repairs(const Dialect& dialect, const TurnSyntax& turns, const Render& render);
+  Repairs(const Dialect& dialect, const TurnSyntax& turns, const MediaMentions& mentions, const Render& render);
 
   // Changes the result of template_variables(). Throws RequestError if it has tools and the template ignores them.
   void apply(Json& variables, Placeholders& placeholders) const;

@@ -44,10 +44,28 @@ struct RowKernels {
       const Floats argument = activation == Activation::gelu
                                   ? input * Set::multiply_add(input * input, V::all(0.0713548163F), V::all(1.59576912F))
                                   : input;
-      Floats values = V::times_sigmoid(activation == Activation::sigmoid ? V::all(1) : input, argument);
+      Floats values = activation == Activation::identity
+                          ? input
+                          : V::times_sigmoid(activation == Activation::sigmoid ? V::all(1) : input, argument);
       if (factors != nullptr) values *= V::load(factors + i, lanes);
       V::store(values, output + i, lanes);
     });
+  }
+
+  // It keeps a NaN.
+  static void clamp(const float* x, float least, float most, int count, float* output) {
+    V::for_each_vector(count, [=](int i, int lanes) {
+      Floats values = V::load(x + i, lanes);
+      values = values < least ? V::all(least) : values;
+      V::store(values > most ? V::all(most) : values, output + i, lanes);
+    });
+  }
+
+  static void centre(const float* x, int count, float* output) {
+    Floats parts[V::kStripVectors]{};
+    V::for_each_vector(count, [&](int i, int lanes) { parts[i % kStrip / V::kLanes] += V::load(x + i, lanes); });
+    const float mean = V::sum(parts) / static_cast<float>(count);
+    V::for_each_vector(count, [=](int i, int lanes) { V::store(V::load(x + i, lanes) - mean, output + i, lanes); });
   }
 
   static void soft_cap(float* x, float limit, int count) {

@@ -56,6 +56,8 @@ constexpr Kernels make_kernels(const char* name, std::integer_sequence<int, Type
           .dot = RowKernels<Set>::dot,
           .scale = RowKernels<Set>::scale,
           .activate = RowKernels<Set>::activate,
+          .clamp = RowKernels<Set>::clamp,
+          .centre = RowKernels<Set>::centre,
           .soft_cap = RowKernels<Set>::soft_cap,
           .rotate = RowKernels<Set>::rotate,
           .scramble = Scrambling<Set>::scramble,

@@ -32,8 +32,8 @@ struct Task {
   uint last_seen;
   uint first_segment;
   uint end_segment;
+  uint growth;  // of last_seen, from row to row
   uint first_partial;
-  uint padding;
 };
 ARRAY(readonly, Tasks, Task, 8);
 
@@ -132,7 +132,7 @@ void main() {
   for (uint segment = task.first_segment; segment < task.end_segment; ++segment) {
     // Other slots may hold anything, and are never read.
     const uint first = max(segment * kSegmentTokens, first_seen(task.slot));
-    const uint end = min((segment + 1) * kSegmentTokens, task.last_seen + task.rows);
+    const uint end = min((segment + 1) * kSegmentTokens, task.last_seen + (task.rows - 1) * task.growth + 1);
     const uint position = segment * kSegmentTokens + THREAD;
     barrier();
 
@@ -142,7 +142,7 @@ void main() {
     bool seen[kQueries];
     [[unroll]] for (uint query = 0; query < kQueries; ++query) {
       const uint row = (first_query + query) / sharing;
-      seen[query] = position <= task.last_seen + row && position >= first_seen(task.slot + row);
+      seen[query] = position <= task.last_seen + row * task.growth && position >= first_seen(task.slot + row);
       const uint peak = subgroupMax(to_ordered(seen[query] ? scores[query] : kLowest));
       if (subgroupElect()) atomicMax(peaks[query], peak);
     }

@@ -35,8 +35,9 @@ void scale(Step step, const bool aligned) {
   }
 }
 
-// SiLU, GELU or the sigmoid, in the order of Activation. (1 + tanh(z)) / 2 = sigmoid(2z)
+// SiLU, GELU, the sigmoid or none, in the order of Activation. (1 + tanh(z)) / 2 = sigmoid(2z)
 float activate(float x, const uint activation) {
+  if (activation == 3) return x;
   precise float argument = activation == 1 ? x * fma(x * x, 0.0713548163, 1.59576912) : x;
   precise float result = (activation == 2 ? 1 : x) * sigmoid(argument);
   return result;
@@ -48,6 +49,36 @@ void gate(Step step, const bool aligned, const uint variant) {
     const vec4 gates = one_gate ? vec4(RowFloats(source_row(step)).at[0]) : SOURCE(column);
     precise vec4 values = TARGET(column);
     [[unroll]] for (uint i = 0; i < 4; ++i) values[i] *= activate(gates[i], variant >> 1);
+    save(step, aligned, column, values);
+  }
+}
+
+void activate_row(Step step, const bool aligned, const uint activation) {
+  FOR_EACH_QUAD(column) {
+    vec4 values = TARGET(column);
+    [[unroll]] for (uint i = 0; i < 4; ++i) values[i] = activate(values[i], activation);
+    save(step, aligned, column, values);
+  }
+}
+
+// Unlike clamp(), it keeps a NaN.
+void clamp_row(Step step, const bool aligned) {
+  const vec4 least = vec4(step.factor);
+  const vec4 most = vec4(uintBitsToFloat(step.distance));
+  FOR_EACH_QUAD(column) {
+    vec4 values = SOURCE(column);
+    values = mix(values, least, lessThan(values, least));
+    save(step, aligned, column, mix(values, most, greaterThan(values, most)));
+  }
+}
+
+void centre(Step step, const bool aligned) {
+  precise vec4 sums = vec4(0);
+  FOR_EACH_QUAD(column) sums += SOURCE(column);
+  precise float own = (sums.x + sums.y) + (sums.z + sums.w);
+  precise float mean = workgroup_sum(own) / float(step.columns);
+  FOR_EACH_QUAD(column) {
+    precise vec4 values = SOURCE(column) - mean;
     save(step, aligned, column, values);
   }
 }

@@ -68,5 +68,8 @@ void main() {
     if (IS(11)) scramble_head(step, aligned, variant != 0);
     if (IS(12)) store_head(step, aligned, variant >> 1, (variant & 1) != 0);
     if (IS(13)) merge_stretches(step);
+    if (IS(14)) activate_row(step, aligned, variant);
+    if (IS(15)) clamp_row(step, aligned);
+    if (IS(16)) centre(step, aligned);
   }
 }

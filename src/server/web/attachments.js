@@ -1,0 +1,88 @@
+// Pictures and sounds. A message keeps each as {name, kind, url}, where the URL holds the data.
+import { element, quietButton } from "./elements.js";
+
+const LARGEST_BYTES = 128 * 2 ** 20; // the server's limit
+const [tray, picker, button] = ["attachments", "picker", "attach"].map((id) => document.getElementById(id));
+let waiting = []; // for the next message
+let reading = Promise.resolve(); // of the files that were chosen, in their order
+let kinds = []; // that the model takes
+
+export function showAttachment({ name, kind, url }) {
+  return kind === "image"
+    ? element("img", { src: url, alt: name, title: name })
+    : element("audio", { src: url, controls: true, preload: "metadata", title: name });
+}
+
+// As Chat Completions takes it.
+export function contentOf({ content, attachments = [] }) {
+  if (attachments.length === 0) return content;
+  const parts = attachments.map(({ kind, url }) => ({ type: `${kind}_url`, [`${kind}_url`]: { url } }));
+  return content ? [...parts, { type: "text", text: content }] : parts;
+}
+
+function setWaiting(attachments) {
+  waiting = attachments;
+  tray.hidden = waiting.length === 0;
+  tray.replaceChildren(
+    ...waiting.map((attachment) => {
+      const cross = quietButton("×", () => setWaiting(waiting.filter((other) => other !== attachment)));
+      return element("div", {}, showAttachment(attachment), Object.assign(cross, { ariaLabel: `Remove ${attachment.name}` }));
+    }),
+  );
+}
+
+export async function takeAttachments() {
+  await reading;
+  const taken = waiting;
+  setWaiting([]);
+  return taken;
+}
+
+export function restoreAttachments(attachments = []) {
+  setWaiting([...attachments, ...waiting]);
+}
+
+export function allowAttachments(model) {
+  kinds = model.architecture.input_modalities.filter((kind) => kind !== "text");
+  button.hidden = kinds.length === 0;
+  picker.accept = kinds.map((kind) => `${kind}/*`).join();
+}
+
+async function attach(file) {
+  const [kind] = file.type.split("/");
+  if (kind === "video") throw new Error("video is not supported");
+  if (kind !== "image" && kind !== "audio") throw new Error("it is neither a picture nor a sound");
+  if (!kinds.includes(kind)) throw new Error(`this model takes no ${kind === "image" ? "images" : "audio"}`);
+  if (file.size > LARGEST_BYTES) throw new Error(`it is over the limit of ${LARGEST_BYTES / 2 ** 20} MiB`);
+  const url = await new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    Object.assign(reader, { onload: () => resolve(reader.result), onerror: () => reject(reader.error) }).readAsDataURL(file);
+  });
+  setWaiting([...waiting, { name: file.name, kind, url }]);
+}
+
+// By the picker, by pasting and by dropping.
+export function listenForFiles(notify) {
+  const add = (files) => {
+    notify("");
+    for (const file of files)
+      reading = reading.then(() => attach(file)).catch((error) => notify(`${file.name} cannot be attached: ${error.message}.`));
+  };
+  const receive = (event, { files }) => {
+    if (files.length === 0) return;
+    event.preventDefault();
+    add(files);
+  };
+  button.onclick = () => picker.click();
+  picker.onchange = () => {
+    add(picker.files);
+    picker.value = "";
+  };
+  // Office programs put a picture of the copied text beside the text, and the text is what is meant.
+  addEventListener("paste", (event) => {
+    const { types } = event.clipboardData;
+    if (!types.includes("text/plain") || !types.includes("text/html")) receive(event, event.clipboardData);
+  });
+  addEventListener("dragover", (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
+  addEventListener("drop", (event) => receive(event, event.dataTransfer));
+}

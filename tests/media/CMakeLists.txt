@@ -1,0 +1,1 @@
+weir_test(media LINK rapidcheck)
