@@ -53,7 +53,7 @@ set(CPACK_PROJECT_CONFIG_FILE ${CMAKE_CURRENT_SOURCE_DIR}/choose_components.cmak
 set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR}/packages)
 set(CPACK_PACKAGE_FILE_NAME weir-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_PACKAGE_CONTACT "The weir maintainers")
-set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Inference engine and server for Gemma 4 and Qwen3.5 to 3.8")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Inference engine and server for Gemma 4 and Qwen3.5 to Qwen4")
 set(CPACK_PACKAGE_DESCRIPTION "Runs these models on a CPU or a GPU: in the terminal, behind HTTP APIs, or as a library.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Records the drafts of small random multi-token prediction heads, in float32, as make_model_goldens.py does.
 
-Gemma's assistant is transformers' own. transformers has no class for Qwen's head, so that is its decoder with one
-attention layer, fed by hand. Needs torch and transformers.
+Gemma's assistant and Qwen4's head are transformers' own. For Qwen3.5's head, it is the decoder with one attention
+layer, fed by hand. Needs torch and transformers.
 """
 
 import json
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from transformers.modeling_layers import MtpLayerHC
 
 import make_model_goldens as models
 from make_model_goldens import GLOBAL, LOCAL
@@ -106,6 +107,54 @@ def qwen(settings: dict[str, Any]) -> tuple[dict[str, Any], Drafter]:
     return {"config": config, "tensors": recipes + own}, draft
 
 
+def qwen4(settings: dict[str, Any]) -> tuple[dict[str, Any], Drafter]:
+    model, config, recipes = build(settings)
+    block, _, block_recipes = build(
+        settings | {"num_hidden_layers": 1, "full_attention_interval": 1, "ple_layer_ids": []}, 100
+    )
+    for recipe in block_recipes:
+        if recipe["name"].startswith("model.") and "embed_tokens" not in recipe["name"]:
+            recipes.append(recipe | {"name": "mtp." + recipe["name"].split("model.")[-1]})
+    width, text = settings["hidden_size"], block.model
+    head = MtpLayerHC(
+        block.config,
+        type(text.layers[0]),
+        type(text.hyper_connection_mixer.hc_norm),
+        type(text.hyper_connection_mixer),
+        0,
+    )
+    head.mtp_block, head.hyper_connection_mixer = text.layers[0], text.hyper_connection_mixer
+    parts = {
+        "fc_embedding": head.e_proj,
+        "fc_hidden": head.h_proj,
+        "pre_fc_norm_embedding": head.enorm,
+        "pre_fc_norm_hidden": head.hnorm,
+    }
+    for seed, (name, part) in enumerate(parts.items(), 200):
+        recipes.append(models.recipe_for("qwen", f"mtp.{name}.weight", list(part.weight.shape), seed))
+        part.weight.data = models.tensor_of(recipes[-1])
+    # What a last mixer is given: the streams, and for the head's block its positions and its mask.
+    streams: list[torch.Tensor] = []
+    given: dict[str, Any] = {}
+    for mixer in (model.model.hyper_connection_mixer, head.hyper_connection_mixer):
+        mixer.register_forward_pre_hook(lambda _, inputs: streams.append(inputs[0]))
+    head.mtp_block.register_forward_pre_hook(lambda _, __, named: given.update(named), with_kwargs=True)
+
+    def draft(context: list[int]) -> list[torch.Tensor]:
+        model.model(torch.tensor([context[:-1]]), use_cache=False)
+        hidden, tokens, rows = streams[-1], context[1:], []
+        for _ in range(DEPTH):
+            text(inputs_embeds=torch.zeros(1, len(tokens), width), use_cache=False)
+            embedded = model.model.embed_tokens(torch.tensor([tokens]))
+            mixed = head(embedded, hidden, given["position_embeddings"], given["attention_mask"], None, None)
+            rows.append(model.lm_head(mixed)[0, -1])
+            tokens.append(int(rows[-1].argmax()))
+            hidden = torch.cat([hidden, streams[-1][:, -1:]], dim=1)
+        return rows
+
+    return {"config": config, "tensors": recipes}, draft
+
+
 def record(golden: dict[str, Any], draft: Drafter) -> dict[str, Any]:
     tokens = (models.levels(1000, LENGTHS[-1] + 1) % 128).tolist()
     with torch.no_grad():
@@ -119,6 +168,8 @@ def main() -> None:
         "gemma_centroids": gemma(ASSISTANT | CENTROIDS),
         "qwen_head": qwen(QWEN | {"tie_word_embeddings": True}),
         "qwen_experts_head": qwen(QWEN | models.QWEN_EXPERTS),
+        # Within its budget. Beyond it, weir's head has its blocks one position earlier.
+        "qwen4_head": qwen4(models.VARIANTS["qwen4_experts"] | {"indexer_budget": 72}),
     }
     for name, (golden, draft) in variants.items():
         (models.OUTPUT / f"{name}.json").write_text(models.as_text(record(golden, draft)))

@@ -18,7 +18,21 @@ import transformers
 from PIL import Image
 from safetensors.torch import load_file, save_file
 
-from make_model_goldens import GEMMA, GEMMA_LARGE, QWEN, as_text, levels, recipe_for, rounded, tensor_of
+from make_model_goldens import (
+    GEMMA,
+    GEMMA_LARGE,
+    GLOBAL,
+    LOCAL,
+    QWEN,
+    QWEN4,
+    QWEN4_EXPERTS,
+    as_text,
+    hash_recipe,
+    levels,
+    recipe_for,
+    rounded,
+    tensor_of,
+)
 
 OUTPUT = Path(__file__).resolve().parents[2] / "tests" / "data" / "media"
 PICTURES = {"wide.png": (150, 70), "tall.png": (41, 333)}
@@ -51,7 +65,8 @@ VARIANTS: dict[str, dict[str, Any]] = {
     },
     "gemma_large": {
         "model_type": "gemma4",
-        "text_config": BIDIRECTIONAL,
+        # A global layer that is not the last, so that it matters what an image's rows see there.
+        "text_config": BIDIRECTIONAL | {"num_hidden_layers": 4, "layer_types": [LOCAL, GLOBAL] * 2},
         "vision_config": GEMMA_VISION | {"hidden_size": 144, "head_dim": 72, "standardize": True},
     },
     "gemma_unified": {
@@ -80,6 +95,11 @@ VARIANTS: dict[str, dict[str, Any]] = {
         "vision_config": {"num_hidden_layers": 2, "hidden_size": 64, "num_attention_heads": 2, "intermediate_size": 48}
         | {"image_size": 64, "patch_size": 16},
     },
+}
+
+VARIANTS["qwen4"] = VARIANTS["qwen"] | {
+    "model_type": "qwen4_moe",
+    "text_config": QWEN4 | VARIANTS["qwen"]["text_config"] | QWEN4_EXPERTS | {"eos_token_id": 0},
 }
 
 # A name with a dot is a file.
@@ -115,7 +135,7 @@ def make_tokenizer(named: dict[str, str], image: str) -> Any:
 
 
 def make_processor(model_type: str) -> tuple[Any, dict[str, str]]:
-    if model_type == "qwen3_5":
+    if model_type.startswith("qwen"):
         tokenizer = make_tokenizer(QWEN_TOKENS, "<|vision_start|><|image_pad|><|vision_end|>")
         size = {"shortest_edge": 24 * 1024, "longest_edge": 48 * 1024}
         images = transformers.Qwen2VLImageProcessorPil(
@@ -175,13 +195,16 @@ def record(settings: dict[str, Any]) -> dict[str, Any]:
     processor, named = make_processor(settings["model_type"])
     ids = {f"{name}_token_id": processor.tokenizer.convert_tokens_to_ids(token) for name, token in named.items()}
     config = transformers.AutoConfig.for_model(**json.loads(json.dumps(settings)), **ids)
-    config.get_text_config().eos_token_id = config.get_text_config().bos_token_id = None
+    config.get_text_config().bos_token_id = None
+    config.get_text_config().eos_token_id = settings["text_config"].get("eos_token_id")
     with tempfile.TemporaryDirectory() as name:
         folder, loader = Path(name), transformers.AutoModelForImageTextToText
         loader.from_config(config).save_pretrained(folder)
         processor.save_pretrained(folder)
-        shapes = {key: list(tensor.shape) for key, tensor in sorted(load_file(folder / "model.safetensors").items())}
-        recipes = [media_recipe(config.model_type, key, shapes[key], seed) for seed, key in enumerate(shapes)]
+        recipes = [
+            hash_recipe(key, tensor) or media_recipe(config.model_type, key, list(tensor.shape), seed)
+            for seed, (key, tensor) in enumerate(sorted(load_file(folder / "model.safetensors").items()))
+        ]
         save_file({one["name"]: tensor_of(one) for one in recipes}, folder / "model.safetensors", {"format": "pt"})
         model = loader.from_pretrained(folder, dtype=torch.float32, attn_implementation="eager")
         files = {path.name: json.loads(path.read_text()) for path in sorted(folder.glob("*.json"))}

@@ -77,6 +77,26 @@ QWEN_ATTENTION_ONLY = QWEN | {
     "vocab_size": 128,
 }
 
+# Six blocks are chosen, so attention is sparse from position 27 on.
+QWEN4 = QWEN | {
+    "model_type": "qwen4_text",
+    "linear_key_head_dim": 32,
+    "linear_value_head_dim": 32,
+    "hc_lowrank": 32,
+    "indexer_n_heads": 12,
+    "indexer_head_dim": 32,
+    "indexer_budget": 24,
+}
+QWEN4_EXPERTS = QWEN_EXPERTS | {
+    "model_type": "qwen4_moe_text",
+    "output_gate_type": "sigmoid",
+    "ple_layer_ids": [1],
+    "ple_embed_dim": 128,
+    "heads_per_ngram": 2,
+    "ngram_vocab_size_base": 50,
+    "split_ngram_parts": 4,
+}
+
 VARIANTS: dict[str, dict[str, Any]] = {
     "gemma_e": GEMMA
     | {
@@ -104,6 +124,12 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "qwen_no_attention": QWEN | {"num_hidden_layers": 1, "full_attention_interval": 4, "linear_key_head_dim": 32},
     "qwen_attention_only": QWEN_ATTENTION_ONLY,
     "qwen_attention_only_experts": QWEN_ATTENTION_ONLY | QWEN_EXPERTS,
+    # With this budget no two blocks are so close that keys in f16 would change the choice.
+    "qwen4_dense": QWEN4 | {"num_hidden_layers": 3, "full_attention_interval": 2, "indexer_budget": 16},
+    # The prompts hold the first of these tokens, which ends n-grams.
+    "qwen4_experts": QWEN4
+    | QWEN4_EXPERTS
+    | {"num_hidden_layers": 2, "full_attention_interval": 2, "eos_token_id": [63, 5]},
     # Rows of 80 cannot be quantised.
     "llama": COMMON
     | {
@@ -160,6 +186,12 @@ def recipe_for(model_type: str, name: str, shape: list[int], seed: int) -> dict[
     return {"name": name, "shape": shape, "seed": seed, "centre": centre, "amplitude": amplitude}
 
 
+def hash_recipe(name: str, tensor: torch.Tensor) -> dict[str, Any] | None:
+    """The constants of Qwen4's hash stay as transformers made them."""
+    is_constant = "ple_embedding" in name and tensor.dtype == torch.int64
+    return {"name": name, "shape": list(tensor.shape), "ids": tensor.tolist()} if is_constant else None
+
+
 def tensor_of(recipe: dict[str, Any]) -> torch.Tensor:
     if "ids" in recipe:
         return torch.tensor(recipe["ids"])
@@ -172,8 +204,10 @@ def build(settings: dict[str, Any], folder: Path, first_seed: int = 0) -> tuple[
     config = transformers.AutoConfig.for_model(**settings)
     transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
     path = folder / "model.safetensors"
-    shapes = {name: list(tensor.shape) for name, tensor in sorted(load_file(path).items())}
-    recipes = [recipe_for(config.model_type, name, shapes[name], seed) for seed, name in enumerate(shapes, first_seed)]
+    recipes = [
+        hash_recipe(name, tensor) or recipe_for(config.model_type, name, list(tensor.shape), seed)
+        for seed, (name, tensor) in enumerate(sorted(load_file(path).items()), first_seed)
+    ]
     save_file({recipe["name"]: tensor_of(recipe) for recipe in recipes}, path, metadata={"format": "pt"})
     model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32, attn_implementation="eager")
     return model, recipes

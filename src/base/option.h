@@ -19,9 +19,10 @@ inline constexpr Option kAdapter{"lora"}, kCacheFolder{"cache_folder"}, kCacheFo
     kCacheMemory{"cache_mebibytes"}, kChunk{"the step's size"}, kContext{"context"}, kDevice{"device"},
     kDraftHead{"draft_head"}, kDraftLength{"the draft's length"}, kDraftType{"draft_type"},
     kEmbeddingTable{"the option for that table"}, kGpuLayers{"the number of GPU layers"},
-    kImageMost{"image_max_tokens"}, kImageLeast{"image_min_tokens"}, kParallel{"parallel"}, kProjector{"mmproj"},
-    kTemplateFile{"chat_template_file"}, kTemplateText{"the template's text"}, kThreads{"threads"},
-    kTokenizer{"the option for a tokenizer"}, kWeights{"weights"}, kWindowCacheType{"the cache type of windows"};
+    kImageMost{"image_max_tokens"}, kImageLeast{"image_min_tokens"}, kMemory{"the limit of memory"},
+    kParallel{"parallel"}, kProjector{"mmproj"}, kTemplateFile{"chat_template_file"},
+    kTemplateText{"the template's text"}, kThreads{"threads"}, kTokenizer{"the option for a tokenizer"},
+    kWeights{"weights"}, kWindowCacheType{"the cache type of windows"};
 // The server's.
 inline constexpr Option kAllowedHost{"an allowed host"}, kAllowedOrigin{"an allowed origin"}, kApiKey{"a key"},
     kHiddenSlots{"an option"}, kMediaDomains{"the server's allowed media domains"}, kVerbose{"a verbose log"};

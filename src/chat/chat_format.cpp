@@ -30,7 +30,7 @@ std::optional<TemplateSource> find_chat_template(const Checkpoint& checkpoint, c
 
 struct ChatFormat::Parts {
   const Tokenizer& tokenizer;
-  const Dialect& dialect;
+  const Dialect* dialect;
   MediaMentions mentions;
   std::optional<jinja::Template> chat_template;
   std::optional<Repairs> repairs;
@@ -43,6 +43,19 @@ struct ChatFormat::Parts {
     return chat_template->render(
         {.caller = variables, .own = own, .trusted_words = {"system", "developer", "user", "assistant", "tool"}},
         limits);
+  }
+
+  void choose_spelling(const jinja::Limits& limits) try {
+    if (dialect->sibling == nullptr) return;
+    const Dialect& sibling = dialect->sibling();
+    const ThoughtSyntax syntax = sibling.thoughts.value_or(ThoughtSyntax());
+    const Json probe = Json::parse(R"({"add_generation_prompt": false, "messages": [{"role": "user", "content": "Q1"},
+        {"role": "assistant", "reasoning_content": "T1", "content": "A1"}]})");
+    const std::string spelt = fmt::format("{}{}T1{}{}{}A1", syntax.open, syntax.header, syntax.before_close,
+                                          syntax.close, syntax.after_close);
+    if (run(probe, limits).text.find(spelt) != std::string::npos) dialect = &sibling;
+  } catch (const jinja::TemplateError&) {
+    return;  // it shows no thought, so it spells none
   }
 
   jinja::Output write(const Conversation& conversation, Placeholders& placeholders) const {
@@ -58,7 +71,7 @@ struct ChatFormat::Parts {
 
 ChatFormat::ChatFormat(const Tokenizer& tokenizer, const std::optional<TemplateSource>& source,
                        MediaMentions mentions) {
-  Parts parts{tokenizer, choose_dialect(tokenizer), std::move(mentions)};
+  Parts parts{tokenizer, &choose_dialect(tokenizer), std::move(mentions)};
   if (source) {
     try {
       parts.chat_template.emplace(source->text);
@@ -67,7 +80,8 @@ ChatFormat::ChatFormat(const Tokenizer& tokenizer, const std::optional<TemplateS
     }
     // A runaway template must not hold up loading.
     static constexpr jinja::Limits kProbeLimits = {.steps = 1'000'000};
-    parts.repairs.emplace(parts.dialect, choose_turns(tokenizer), parts.mentions,
+    parts.choose_spelling(kProbeLimits);
+    parts.repairs.emplace(*parts.dialect, choose_turns(tokenizer), parts.mentions,
                           [&](const Json& variables) { return parts.run(variables, kProbeLimits); });
   }
   parts_ = std::make_unique<const Parts>(std::move(parts));
@@ -78,7 +92,7 @@ ChatFormat::~ChatFormat() = default;
 
 bool ChatFormat::has_template() const { return parts_->chat_template.has_value(); }
 
-const Dialect& ChatFormat::dialect() const { return parts_->dialect; }
+const Dialect& ChatFormat::dialect() const { return *parts_->dialect; }
 
 RenderedChat ChatFormat::render(const Conversation& conversation) const {
   jinja::Output output;
@@ -93,7 +107,7 @@ RenderedChat ChatFormat::render(const Conversation& conversation) const {
   for (const jinja::Span& span : output.caller_spans) caller_spans.push_back({span.begin, span.end});
   RenderedChat prompt{.text = std::move(output.text), .begun = placeholders.ending()};
   prompt.tokens = parts_->tokenizer.encode_prompt(prompt.text, caller_spans);
-  prompt.reply_state = state_after_prompt(parts_->dialect, parts_->tokenizer, prompt.tokens);
+  prompt.reply_state = state_after_prompt(*parts_->dialect, parts_->tokenizer, prompt.tokens);
   prompt.conversation = std::make_shared<const Conversation>(conversation);
   return prompt;
 }
@@ -101,7 +115,7 @@ RenderedChat ChatFormat::render(const Conversation& conversation) const {
 ReplyRouter ChatFormat::router(const RenderedChat& prompt, const ReplyOptions& options) const {
   ReplyOptions continued = options;
   continued.begun = prompt.begun;
-  return {parts_->dialect, prompt.reply_state, continued};
+  return {*parts_->dialect, prompt.reply_state, continued};
 }
 
 }  // namespace weir

@@ -7,7 +7,7 @@ namespace weir {
 
 int dispatch_command(std::vector<std::string> arguments) {
   spell_option = flag_of;
-  CLI::App program("Runs Gemma 4 and Qwen3.5 to 3.8 on this machine.", "weir");
+  CLI::App program("Runs Gemma 4 and Qwen3.5 to Qwen4 on this machine.", "weir");
   program.set_version_flag("--version", "weir " WEIR_VERSION);
   program.option_defaults()->take_last();
   program.require_subcommand(0, 1);

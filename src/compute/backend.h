@@ -71,6 +71,9 @@ struct MatrixOptions {
   bool on_host = false;
   // IQ2 and IQ3 keep their size, where they would be widened. Products are slower, with the same result.
   bool compact = false;
+  // For a stack of experts on the CPU. Below 1, only this share of them is kept repacked, those most used, and the
+  // others are read from their file when they are chosen. The result is the same.
+  double resident_share = 1;
 };
 
 enum class Activation { silu, gelu, sigmoid, identity };  // gelu is the tanh approximation
@@ -87,9 +90,24 @@ struct RotaryPairs {
   int distance = 0;
 };
 
+// Which blocks a row of sparse attention chooses from. The slots after them, its tail, are always seen.
+struct BlockBudget {
+  int blocks = 0;     // that it chooses
+  int unindexed = 0;  // the newest slots that it sees, whose blocks have no keys yet
+
+  int candidates(const RowPlace& place) const { return std::max(0, place.last_seen + 1 - unindexed) / kBlockTokens; }
+  int first_of_tail(const RowPlace& place) const { return candidates(place) * kBlockTokens; }
+  int slots_seen(const RowPlace& place) const {
+    return blocks * kBlockTokens + place.last_seen + 1 - first_of_tail(place);
+  }
+};
+
 struct AttentionOptions {
   float scale = 1;
   int window = 0;  // a row sees back over this many slots, its own included; 0 means all
+  // From choose_blocks(), or empty. A row then reads only these and its tail, and a window must start in block 0.
+  Tensor chosen = {};
+  BlockBudget budget = {};
 
   int first_seen(int slot) const { return window > 0 ? std::max(0, slot + 1 - window) : 0; }
 };
@@ -120,11 +138,12 @@ struct DeltaNetWeights {
   Norm output_norm;    // over value_size
   // Value head j reads key head j % key_heads if true, and j / (value_heads / key_heads) if false.
   bool tiled_heads = false;
+  Activation gate = Activation::silu;
 };
 
 struct DeltaNetInputs {
   Tensor mixed;     // [rows, channels], before the convolution
-  Tensor gate;      // [rows, value_heads * value_size], before the SiLU; empty if only the state is wanted
+  Tensor gate;      // [rows, value_heads * value_size], before its activation; empty if only the state is wanted
   Tensor decay;     // [rows, value_heads], before the bias and the softplus
   Tensor strength;  // [rows, value_heads], before the sigmoid
 };
@@ -164,9 +183,9 @@ class Backend : Pinned {
   // `values` has x.rows * x.columns elements.
   virtual void read(const Tensor& x, std::span<float> values) = 0;
 
-  // State that is one row of floats. -> [1, state.bytes() / 4]
-  virtual Tensor load_row(const Buffer& state) = 0;
-  virtual void save_row(const Tensor& x, Buffer& state) = 0;
+  // State that is plain floats, from number `first` on. -> [1, count]
+  virtual Tensor load_row(const Buffer& state, size_t first, int count) = 0;
+  virtual void save_row(const Tensor& x, Buffer& state, size_t first) = 0;
 
   // -> [tokens, table.columns], times `scale`
   virtual Tensor embed(const Table& table, std::span<const int32_t> tokens, float scale) = 0;
@@ -201,6 +220,17 @@ class Backend : Pinned {
   virtual Tensor centre(const Tensor& x) = 0;
   // x = limit * tanh(x / limit)
   virtual void soft_cap(const Tensor& x, float limit) = 0;
+  // With d = factor * the sum of a row: sign(d) * sqrt(max(|d|, 1e-6)). -> [rows, 1]
+  virtual Tensor signed_root_of_sum(const Tensor& x, float factor) = 0;
+
+  // For rows that hold several streams side by side: x is [rows, streams * width], without gaps. These three are made
+  // of the operations above, and a back end may do each in one pass.
+  // Norms each stream by itself. The weight is as long as the row.
+  virtual Tensor norm_streams(const Tensor& x, const Norm& norm, int streams);
+  // -> [rows, width]: the mean over the streams of x * sigmoid(gates). It overwrites x.
+  virtual Tensor mix_streams(const Tensor& x, const Tensor& gates, int streams);
+  // Adds y ([rows, width]) to each stream, times its column of `factors` ([rows, streams]).
+  virtual void add_to_streams(const Tensor& x, const Tensor& y, const Tensor& factors);
 
   // x is [rows, columns] -> one [rows, matrix.rows] for each matrix. One call costs less than several.
   virtual std::vector<Tensor> project(const Tensor& x, std::span<const Matrix* const> matrices) = 0;
@@ -232,6 +262,14 @@ class Backend : Pinned {
   // h / (heads / layout.heads). `queries` is [places, heads * head_size] -> the same shape
   virtual Tensor attention(const Tensor& queries, const CacheView& cache, std::span<const RowPlace> places,
                            const AttentionOptions& options) = 0;
+
+  // Writes the keys ([places, layout.index_size]) of the blocks that the places lie in.
+  virtual void store_block_keys(const Tensor& keys, const CacheView& cache, std::span<const RowPlace> places) = 0;
+  // A block's score is the sum of max(0, query . key) over a row's queries ([places, heads * layout.index_size]). Each
+  // row has at least budget.blocks candidates. -> [places, budget.blocks]: the numbers of the best, ascending, where
+  // the lower block wins a tie
+  virtual Tensor choose_blocks(const Tensor& queries, const CacheView& cache, std::span<const RowPlace> places,
+                               const BlockBudget& budget) = 0;
 
   // Gated DeltaNet, from the convolution to the gated norm. -> [rows, value_heads * value_size]
   virtual Tensor delta_net(const DeltaNetInputs& inputs, const DeltaNetWeights& weights,

@@ -16,6 +16,10 @@ inline constexpr int kPageTokens = 32;
 inline constexpr int kHeadMultiple = 32;
 inline constexpr int kLargestHead = 512;
 
+// Sparse attention chooses whole blocks of this many slots.
+inline constexpr int kBlockTokens = 4;
+inline constexpr int kPageBlocks = kPageTokens / kBlockTokens;
+
 // Where a row of a batch belongs. The rows of a sequence are adjacent, and in order.
 struct RowPlace {
   int sequence;  // an index into CacheView::tables
@@ -36,12 +40,15 @@ struct CacheLayout {
   int heads = 0;  // key-value heads
   int head_size = 0;
   CacheTypes types;
+  int index_size = 0;  // for sparse attention: each block has a key of this many values, in f16, after the heads
 
   // Of one head.
   size_t key_page_bytes() const { return kPageTokens * encoded_bytes(types.keys, head_size); }
   size_t value_page_bytes() const { return kPageTokens * encoded_bytes(types.values, head_size); }
+  size_t head_page_bytes() const { return key_page_bytes() + value_page_bytes(); }
 
-  size_t page_bytes() const { return heads * (key_page_bytes() + value_page_bytes()); }
+  size_t index_offset() const { return heads * head_page_bytes(); }
+  size_t page_bytes() const { return index_offset() + kPageBlocks * encoded_bytes(CacheType::f16, index_size); }
   bool operator==(const CacheLayout&) const = default;
 };
 

@@ -27,6 +27,18 @@ void require_pages(std::string_view operation, const CacheView& cache, int seque
   }
 }
 
+void require_index(std::string_view operation, const CacheLayout& layout) {
+  if (layout.index_size <= 0 || layout.index_size % kHeadMultiple != 0 || layout.index_size > kLargestHead)
+    throw Error("{}: cannot use index keys of {}", operation, layout.index_size);
+}
+
+void require_budget(std::string_view operation, const BlockBudget& budget, std::span<const RowPlace> places) {
+  for (const RowPlace& place : places) {
+    if (budget.blocks < 1 || budget.unindexed < 0 || budget.candidates(place) < budget.blocks)
+      throw Error("{}: the row in slot {} cannot choose {} blocks", operation, place.slot, budget.blocks);
+  }
+}
+
 void require_delta_weights(const RecurrentLayout& layout, const DeltaNetWeights& weights) {
   if (std::min({layout.key_heads, layout.value_heads, layout.key_size, layout.value_size, layout.taps}) <= 0 ||
       layout.value_heads % layout.key_heads != 0 || layout.key_size % kHeadMultiple != 0 ||
@@ -149,6 +161,40 @@ void check_attention(const Tensor& queries, const CacheView& cache, std::span<co
       throw Error("attention: the row in slot {} sees nothing", places[first].slot);
     require_pages("attention", cache, places[first].sequence, first_seen, places[end - 1].last_seen);
   }
+  if (!options.chosen) return;
+  require_index("attention", cache.layout);
+  require_budget("attention", options.budget, places);
+  require_shape("attention", options.chosen, queries.rows, options.budget.blocks);
+  for (const RowPlace& place : places)
+    if (options.first_seen(place.slot) >= kBlockTokens) throw Error("attention: a window must start in block 0");
+}
+
+void check_store_block_keys(const Tensor& keys, const CacheView& cache, std::span<const RowPlace> places) {
+  require_index("store_block_keys", cache.layout);
+  require_shape("store_block_keys", keys, static_cast<int>(places.size()), cache.layout.index_size);
+  for (const RowPlace& place : places) require_pages("store_block_keys", cache, place.sequence, place.slot, place.slot);
+}
+
+void check_choose_blocks(const Tensor& queries, const CacheView& cache, std::span<const RowPlace> places,
+                         const BlockBudget& budget) {
+  require_index("choose_blocks", cache.layout);
+  require_shape("choose_blocks", queries, static_cast<int>(places.size()),
+                round_up(std::max(1, queries.columns), cache.layout.index_size));
+  require_budget("choose_blocks", budget, places);
+  for (size_t row = 0; row < places.size(); ++row) {
+    if (row + 1 == places.size() || !places[row + 1].follows(places[row]))
+      require_pages("choose_blocks", cache, places[row].sequence, 0, places[row].last_seen);
+  }
+}
+
+void check_row_of_state(std::string_view operation, const Buffer& state, size_t first, int count) {
+  if (count < 0 || sizeof(float) * (first + count) > state.bytes())
+    throw Error("{}: {} values from {} do not lie within {} bytes", operation, count, first, state.bytes());
+}
+
+void check_streams(std::string_view operation, const Tensor& x, int streams) {
+  if (streams < 1 || x.columns % streams != 0)
+    throw Error("{}: {} columns are not {} streams", operation, x.columns, streams);
 }
 
 void check_delta_net(const DeltaNetInputs& inputs, const DeltaNetWeights& weights, const RecurrentView& state) {

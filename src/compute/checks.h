@@ -17,6 +17,8 @@ void check_load_matrix(const WeightData& data, WeightType type);
 void check_write(std::span<const float> values, int columns);
 void check_read(const Tensor& x, std::span<float> values);
 void check_select_rows(const Tensor& x, std::span<const int> rows);
+void check_row_of_state(std::string_view operation, const Buffer& state, size_t first, int count);
+void check_streams(std::string_view operation, const Tensor& x, int streams);
 
 // Returns the rows of all ranges.
 int check_multiply_ranges(const Tensor& x, const Matrix& matrix, std::span<const RowRange> ranges);
@@ -28,6 +30,9 @@ void check_rotate(const Tensor& x, const Tensor& rotation, const RotaryPairs& pa
 void check_store(const Tensor& keys, const Tensor& values, const CacheView& cache, std::span<const RowPlace> places);
 void check_attention(const Tensor& queries, const CacheView& cache, std::span<const RowPlace> places,
                      const AttentionOptions& options);
+void check_store_block_keys(const Tensor& keys, const CacheView& cache, std::span<const RowPlace> places);
+void check_choose_blocks(const Tensor& queries, const CacheView& cache, std::span<const RowPlace> places,
+                         const BlockBudget& budget);
 void check_delta_net(const DeltaNetInputs& inputs, const DeltaNetWeights& weights, const RecurrentView& state);
 
 }  // namespace weir

@@ -88,6 +88,34 @@ Tensor compute_attention(Backend& ops, const CacheLayout& layout) {
   return ops.join_rows(parts);
 }
 
+// Eight of seventeen blocks, and a tail.
+Tensor compute_sparse_attention(Backend& ops, const CacheLayout& layout) {
+  constexpr int kLength = 70;
+  std::vector<std::shared_ptr<Buffer>> owned;
+  std::vector<Buffer*> pages;
+  for (int first = 0; first < kLength; first += kPageTokens)
+    ops.clear(*pages.emplace_back(owned.emplace_back(ops.allocate(layout.page_bytes())).get()));
+  const PageTable table{0, pages};
+  const CacheView cache{layout, 0, {&table, 1}};
+  std::vector<RowPlace> places;
+  std::vector<RowPlace> blocks;
+  for (int slot = 0; slot < kLength; ++slot) {
+    places.push_back({0, slot});
+    if (slot % kBlockTokens == kBlockTokens - 1) blocks.push_back({0, slot});
+  }
+  const int size = layout.head_size;
+  ops.store(random_tensor(ops, kLength, size, 1), random_tensor(ops, kLength, size, 2), cache, places);
+  ops.store_block_keys(random_tensor(ops, kLength / kBlockTokens, layout.index_size, 3), cache, blocks);
+
+  const std::span last = std::span(places).last(3);
+  AttentionOptions options{.scale = 1 / std::sqrt(static_cast<float>(size)), .budget = {8}};
+  options.chosen = ops.choose_blocks(random_tensor(ops, 3, 4 * layout.index_size, 4), cache, last, options.budget);
+  Tensor attended = ops.attention(random_tensor(ops, 3, 8 * size, 5), cache, last, options);
+  // The rest of what such a model needs.
+  ops.gate(attended, ops.signed_root_of_sum(random_tensor(ops, 3, 1024, 6), 0.1F), Activation::sigmoid);
+  return attended;
+}
+
 // The second step reads the state that the first one wrote.
 Tensor compute_delta_net(Backend& ops, const RecurrentLayout& layout) {
   constexpr int kRows = 5;
@@ -123,6 +151,7 @@ KernelUse every_kernel() {
     const auto type = static_cast<CacheType>(index);
     for (const int size : {64, 128, 256, 512}) use.caches.push_back({1, size, {type, type}});
   }
+  use.caches.push_back({.heads = 1, .head_size = 256, .index_size = 128});
   return use;
 }
 
@@ -164,6 +193,8 @@ std::vector<KernelCheck> kernel_checks(const KernelUse& use) {
     add({fmt::format("attention with {} keys and {} values in heads of {}", cache_format(layout.types.keys).name,
                      cache_format(layout.types.values).name, layout.head_size),
          [=](Backend& ops) { return compute_attention(ops, layout); }, tolerance});
+    if (layout.index_size > 0)
+      add({"sparse attention", [=](Backend& ops) { return compute_sparse_attention(ops, layout); }, tolerance});
   }
   for (const RecurrentLayout& whole : use.recurrences) {
     const RecurrentLayout layout{1, 2, whole.key_size, whole.value_size, whole.taps};

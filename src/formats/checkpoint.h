@@ -34,7 +34,7 @@ inline constexpr const char* kStopTokens = "tokenizer.ggml.eos_token_ids";
 // A list: ids that must never be sampled.
 inline constexpr const char* kSuppressedTokens = "tokenizer.ggml.suppress_tokens";
 
-// Gemma's largest table, which llama.cpp's converter can put in a file of its own.
+// Gemma's largest table, or Qwen4's of n-grams, which llama.cpp's converter can put in a file of its own.
 inline constexpr const char* kLayerEmbeddings = "per_layer_token_embd.weight";
 
 struct Checkpoint {

@@ -24,12 +24,12 @@ bool set_stored_type(StoredTensor& tensor, std::string_view type_name) {
     tensor.type = static_cast<WeightType>(index);
     if (describe(tensor.type).name == type_name) return true;
   }
-  if ((type_name != "I32" && type_name != "I64") || tensor.name.find("ordering") == std::string::npos ||
-      tensor.shape.size() != 1)
-    return false;
+  const bool is_order = tensor.name.find("ordering") != std::string::npos && (type_name == "I32" || type_name == "I64");
+  const bool is_hash = tensor.name.find(".ple_embedding.") != std::string::npos && type_name == "I64";
+  if ((!is_order && !is_hash) || tensor.shape.size() != 1) return false;
   tensor.type = WeightType::f32;
-  tensor.integer_words = type_name == "I32" ? 1 : 2;
-  tensor.shape.push_back(tensor.integer_words);
+  tensor.shape.push_back(type_name == "I32" ? 1 : 2);
+  if (is_order) tensor.integer_words = static_cast<int>(tensor.shape.back());
   return true;
 }
 

@@ -22,7 +22,7 @@ struct StoredTensor {
 };
 
 // By a name such as "BF16" or "Q4_K". Returns whether weir reads it. Of integer tensors it reads only a draft head's
-// order of tokens, for which `tensor` then describes floats of the same size.
+// order of tokens and the constants of a hash, for which `tensor` then describes floats of the same size.
 bool set_stored_type(StoredTensor& tensor, std::string_view type_name);
 // Converts the view of token ids to floats, which hold them exactly. Any other view stays as it is.
 WeightData as_weights(const StoredTensor& tensor, WeightData view);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "models/binder.h"
+#include "models/indexer.h"
 #include "models/pass.h"
 #include "models/rotary.h"
 
@@ -24,6 +25,7 @@ struct AttentionShape {
   bool keys_as_values = false;  // there is no value projection
   bool gated = false;           // each head's queries are followed by as many gates
   bool writes_last_state = false;
+  IndexShape index = {};  // not with a window
 };
 
 class Attention {
@@ -42,7 +44,7 @@ class Attention {
   int head_size() const { return shape_.rotary.pairs.head_size; }
   void bind_queries(Binder& binder, const std::string& block);
   Tensor store_and_query(Pass& pass, const Tensor& input, const CacheView& cache) const;
-  Tensor attend(Pass& pass, const Tensor& queries, const CacheView& cache) const;
+  Tensor attend(Pass& pass, const Tensor& input, const Tensor& queries, const CacheView& cache) const;
   Tensor norm_heads(Pass& pass, const Tensor& heads, const std::optional<Norm>& norm, int count) const;
 
   AttentionShape shape_;
@@ -54,6 +56,7 @@ class Attention {
   std::optional<Norm> query_norm_;
   std::optional<Norm> key_norm_;
   std::optional<Norm> value_norm_;
+  std::optional<Indexer> indexer_;
 };
 
 }  // namespace weir

@@ -69,6 +69,19 @@ std::vector<float> Binder::values(const std::string& name, int rows, int columns
   return values;
 }
 
+Tensor Binder::convolution(const std::string& name, int channels, int taps) {
+  const std::vector<float> stored = values(name, channels, taps);
+  std::vector<float> transposed(stored.size());
+  for (size_t index = 0; index < stored.size(); ++index)
+    transposed[index % taps * channels + index / taps] = stored[index];
+  return constant(transposed, channels);
+}
+
+const WeightData& Binder::stored_table(const std::string& name, int columns) {
+  const WeightData& data = checkpoint_.tensor(name);
+  return take(name, data.rows, columns, static_cast<int>(data.matrices.size()));
+}
+
 std::unique_ptr<Table> Binder::table(const std::string& name, int columns) {
   const WeightData& data = take(name, vocabulary_, columns);
   widest_row_ = std::max<size_t>(widest_row_, columns);
@@ -125,7 +138,7 @@ FeedForward Binder::experts(const std::string& block, const ExpertShape& shape, 
     const WeightData data = half && has(fused)
                                 ? take(fused, 2 * rows, columns, shape.count).slice_rows(*half * rows, rows)
                                 : take(name, rows, columns, shape.count);
-    return updated(load(name, data, type_for(data), shape.used), name, rows, 0, shape.used);
+    return updated(load(name, data, type_for(data), shape.used, data.mapped), name, rows, 0, shape.used);
   };
   return {.gate = stack(block + "ffn_gate_exps.weight", shape.hidden, width_, 0),
           .up = stack(block + "ffn_up_exps.weight", shape.hidden, width_, 1),
@@ -164,12 +177,14 @@ std::unique_ptr<Matrix> Binder::updated(std::unique_ptr<Matrix> matrix, const st
   return matrix;
 }
 
-std::unique_ptr<Matrix> Binder::load(const std::string& name, const WeightData& data, WeightType type, int used) {
+std::unique_ptr<Matrix> Binder::load(const std::string& name, const WeightData& data, WeightType type, int used,
+                                     bool can_stream) {
   MatrixFacts& matrix = facts_.matrices.emplace_back(MatrixFacts{layer_of(name), name.ends_with("_exps.weight"), type});
   const bool on_host = options_.placement.is_on_host(matrix);
   const bool compact = on_host ? options_.compact_on_host : options_.compact;
   const size_t matrix_bytes = data.rows * repacked_row_bytes(type, data.columns, compact);
   matrix.bytes = data.matrices.size() * matrix_bytes;
+  if (can_stream) matrix.streamed_bytes = data.rows * row_bytes(data.type, data.columns);
   facts_.weight_bytes += matrix.bytes;
   facts_.bytes_per_decoded_token += used * matrix_bytes;
   if (all_rows_) facts_.multiply_adds_per_prompt_token += int64_t{used} * data.rows * data.columns;
@@ -177,7 +192,8 @@ std::unique_ptr<Matrix> Binder::load(const std::string& name, const WeightData& 
   const int outputs = name == "output.weight" || name == "token_embd.weight" ? 0 : data.rows;
   widest_row_ = std::max(widest_row_, static_cast<size_t>(used) * std::max(outputs, data.columns));
   try {
-    return backend_.load_matrix(data, {type, options_.repack, on_host, compact});
+    return backend_.load_matrix(data,
+                                {type, options_.repack, on_host, compact, can_stream ? options_.resident_experts : 1});
   } catch (const Error& error) {
     refuse(name, fmt::format("cannot be loaded: {}", error.what()));
   }

@@ -51,6 +51,10 @@ class Binder {
   Norm norm(const std::string& name, int size) { return {vector(name, size), epsilon_}; }
   Norm norm(const std::string& name) { return norm(name, width_); }
 
+  // [channels, taps] -> [taps, channels]
+  Tensor convolution(const std::string& name, int channels, int taps);
+  // For a table that its user reads from the file, of any number of rows and parts.
+  const WeightData& stored_table(const std::string& name, int columns);
   // [vocabulary, columns]
   std::unique_ptr<Table> table(const std::string& name, int columns);
   std::unique_ptr<Matrix> matrix(const std::string& name, int rows, int columns);
@@ -75,7 +79,8 @@ class Binder {
  private:
   const WeightData& take(const std::string& name, int rows, int columns, int count = 1);
   WeightType type_for(const WeightData& data) const;
-  std::unique_ptr<Matrix> load(const std::string& name, const WeightData& data, WeightType type, int used = 1);
+  std::unique_ptr<Matrix> load(const std::string& name, const WeightData& data, WeightType type, int used = 1,
+                               bool can_stream = false);
   // Gives the matrix what adapters add to it. It is the rows from `first` on of a tensor with this name and `rows`.
   std::unique_ptr<Matrix> updated(std::unique_ptr<Matrix> matrix, const std::string& name, int rows, int first = 0,
                                   int used = 1);

@@ -35,7 +35,7 @@ class DraftHead : Pinned {
   virtual Tensor follow(const Batch& batch, const Tensor& hidden) const = 0;
 
   // `rows` has one wanted row for each sequence, `depth` places after its end: the newest token at depth 0, and then
-  // the last guess. It may write to the pages at those places. `hidden` is [rows, the model's width].
+  // the last guess. It may write to the pages at those places. `hidden` has rows as the model's.
   virtual Guess guess(const Batch& rows, int depth, const Tensor& hidden) const = 0;
 
   virtual DraftOutput output() const = 0;

@@ -1,6 +1,7 @@
 // What a family supplies. The embedding, the final norm and the output projection are the same for all: see model.cpp.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -31,14 +32,18 @@ struct DraftTarget {
   float embedding_scale;
   const Matrix& output;
   int layers;
+  int streams;
 };
 
 // A family's layers, bound to one checkpoint.
 struct Stack {
   FamilySampling sampling;
   float embedding_scale = 1;
+  int streams = 1;      // of the residual
   float logit_cap = 0;  // 0 for none
   std::unique_ptr<Layers> layers;
+  // If set, it takes the place of the final norm, and runs only for logits.
+  std::function<Tensor(Backend&, const Tensor&)> last_mixer;
   // The architecture of the draft heads that fit, and how to bind one. Empty for a family that has none.
   std::string head_architecture;
   std::unique_ptr<DraftHead> (*bind_head)(Binder&, const DraftTarget&) = nullptr;

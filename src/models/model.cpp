@@ -18,7 +18,7 @@ class Decoder final : public Model {
     const int context = binder.settings().integer("context_length", {1, kLongestContext});
     embedding_ = binder.table("token_embd.weight", binder.width());
     stack_ = family.bind(binder, state_);
-    final_norm_ = binder.norm("output_norm.weight");
+    if (!stack_.last_mixer) final_norm_ = binder.norm("output_norm.weight");
     const char* const output = binder.has("output.weight") ? "output.weight" : "token_embd.weight";
     output_ = binder.matrix(output, binder.vocabulary(), binder.width());
 
@@ -36,12 +36,12 @@ class Decoder final : public Model {
   Tensor forward(const Batch& batch) const override {
     Pass pass(backend_, state_, batch, *embedding_, stack_.embedding_scale);
     stack_.layers->run(pass);
-    const Tensor hidden = backend_.norm(pass.x, final_norm_);
+    const Tensor hidden = stack_.last_mixer ? pass.x : backend_.norm(pass.x, final_norm_);
     return head_ ? head_->follow(batch, hidden) : hidden;
   }
 
   Tensor logits(const Tensor& hidden) const override {
-    Tensor logits = backend_.multiply(hidden, *output_);
+    Tensor logits = backend_.multiply(stack_.last_mixer ? stack_.last_mixer(backend_, hidden) : hidden, *output_);
     if (stack_.logit_cap > 0) backend_.soft_cap(logits, stack_.logit_cap);
     return logits;
   }
@@ -62,7 +62,8 @@ class Decoder final : public Model {
       if (*count <= kOutputLayer) *count = 0;
     Binder binder(head, backend_, options, facts_.vocabulary);
     state_.begin_head();
-    head_ = stack_.bind_head(binder, {backend_, state_, *embedding_, stack_.embedding_scale, *output_, layers});
+    head_ = stack_.bind_head(binder,
+                             {backend_, state_, *embedding_, stack_.embedding_scale, *output_, layers, stack_.streams});
 
     const ModelFacts own = binder.finish();
     facts_.head_bytes = own.weight_bytes;

@@ -35,7 +35,8 @@ struct MatrixFacts {
   bool is_expert = false;
   WeightType type = WeightType::f32;  // that it runs in
   size_t bytes = 0;
-  bool is_head = false;  // a draft head's
+  bool is_head = false;       // a draft head's
+  size_t streamed_bytes = 0;  // for experts that can be read on demand: of one in its file
 };
 
 inline int count_layers(std::span<const MatrixFacts> matrices) {
@@ -83,7 +84,8 @@ class Model : Pinned {
   // Null unless one was loaded. Its state is part of the model's.
   virtual const DraftHead* draft_head() const = 0;
 
-  // Writes the state of every row. -> [batch.wanted.size(), width], after the final norm
+  // Writes the state of every row. -> [batch.wanted.size(), width] after the final norm, or a model's several streams
+  // before their last mixer
   virtual Tensor forward(const Batch& batch) const = 0;
 
   // Takes any rows of forward()'s result. -> [hidden.rows, vocabulary]
@@ -96,6 +98,7 @@ struct ModelOptions {
   bool repack = true;  // see MatrixOptions
   bool compact = false;
   bool compact_on_host = false;  // in its place, for what a GPU leaves to the CPU
+  double resident_experts = 1;   // MatrixOptions::resident_share, for the experts that the CPU multiplies by
   CacheChoice cache;
   Placement placement;
   // A CheckpointPart::draft_head to load too, or null. `weights` leaves one that is already quantised as it is.

@@ -15,8 +15,10 @@ class Pass {
   Pass(Backend& backend, const StateSpec& spec, const Batch& batch, const Table& embedding, float embedding_scale);
 
   Backend& ops;
-  // The residual stream: [rows, width].
+  // The residual stream, or several side by side: [rows, streams * width].
   Tensor x;
+  // In a draft head's guess, which has no histories: the slots from the sequence's end to each row.
+  int guessed_slots = 0;
 
   // Of the rows that are left. A row of media has token 0, which is Gemma's padding.
   std::span<const int32_t> tokens() const { return tokens_; }
@@ -29,6 +31,10 @@ class Pass {
 
   // Drops the other rows from the pass, and returns what is left of `rows`, which has a row for each of them.
   Tensor keep_wanted_rows(const Tensor& rows);
+  // For a tensor that may have been made before that.
+  Tensor rows_left(const Tensor& rows) const {
+    return rows.rows == x.rows ? rows : ops.select_rows(rows, batch_.wanted);
+  }
 
   // Computed once for all layers that share the frequencies.
   Tensor rotation(const Tensor& frequencies, float magnitude);
@@ -36,6 +42,7 @@ class Pass {
   CacheView cache(const CacheSlot& slot) const { return batch_.cache(spec_, slot); }
   std::vector<RecurrentRun> recurrent(const RecurrentSlot& slot) const { return batch_.recurrent(spec_, slot); }
   std::span<DraftedRun> drafted() const { return batch_.drafted; }
+  const Batch& batch() const { return batch_; }
 
  private:
   struct Rotation {

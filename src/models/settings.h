@@ -44,6 +44,8 @@ class Settings {
 
   // From a scalar, or from an array with an element for each layer.
   std::vector<int> integers(std::string_view key, int layers, Range range = {}) const;
+  // Of any length, and in 64 bits.
+  std::vector<int64_t> list(std::string_view key) const { return metadata_.list<int64_t>(full(key)); }
   std::vector<bool> flags(std::string_view key, int layers) const;
 
   // For a key that only repeats what follows from others. It may be absent.

@@ -130,4 +130,15 @@ std::vector<RecurrentRun> Batch::recurrent(const StateSpec& spec, const Recurren
   return runs;
 }
 
+std::span<const RecurrentRun> Batch::history(const HistorySlot& slot) const {
+  const std::vector<Extent> extents = extents_of(places);
+  const auto covers = [](const RecurrentRun& run, const Extent& extent) {
+    return run.rows == extent.rows && run.before != nullptr && run.after != nullptr;
+  };
+  if (std::cmp_greater_equal(slot.group, histories.size()) ||
+      !std::equal(histories[slot.group].begin(), histories[slot.group].end(), extents.begin(), extents.end(), covers))
+    throw Error("the histories of group {} do not cover the batch's rows", slot.group);
+  return histories[slot.group];
+}
+
 }  // namespace weir

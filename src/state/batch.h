@@ -53,7 +53,7 @@ struct Batch {
 
   std::vector<std::vector<PageTable>> page_tables;  // [page group][sequence]
   std::vector<RecurrentState> recurrent_states;
-  std::vector<RecurrentRun> last_rows;  // for each sequence, if the model keeps its last hidden row
+  std::vector<std::vector<RecurrentRun>> histories;  // [group][sequence]
   std::span<DraftedRun> drafted;
 
   // Throws Error unless the rows are as described above.
@@ -64,6 +64,8 @@ struct Batch {
 
   // One run for each sequence. Throws Error if state is missing, malformed, duplicate or out of range.
   std::vector<RecurrentRun> recurrent(const StateSpec& spec, const RecurrentSlot& slot) const;
+  // Likewise.
+  std::span<const RecurrentRun> history(const HistorySlot& slot) const;
 };
 
 }  // namespace weir

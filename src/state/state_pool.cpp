@@ -75,7 +75,8 @@ void Step::add_to_batch(Change& change, const Extension& extension, const StateS
       batch_.recurrent_states.push_back({static_cast<int>(index), sequence, spec.recurrent_groups()[index].layout,
                                          run.before, run.after, std::move(run.forks)});
     } else {
-      batch_.last_rows.push_back(std::move(run));
+      batch_.histories.resize(change.next.replaced_.size() - spec.recurrent_groups().size());
+      batch_.histories[index - spec.recurrent_groups().size()].push_back(std::move(run));
     }
   }
   for (Sequence& fork : change.forks) forks_.push_back(std::move(fork));
@@ -146,7 +147,11 @@ void StatePool::retract(Step& step, int extension, int kept) {
   for (const CacheSlot& slot : spec_.cache_slots()) {
     const int columns = slot.layout.heads * slot.layout.head_size;
     const Tensor zeros = backend_.write(std::vector<float>(wrong.size() * columns), columns);
-    backend_.store(zeros, zeros, step.batch_.cache(spec_, slot), wrong);
+    const CacheView cache = step.batch_.cache(spec_, slot);
+    backend_.store(zeros, zeros, cache, wrong);
+    // None of the blocks that they lie in is whole any more.
+    if (const int size = slot.layout.index_size; size > 0)
+      backend_.store_block_keys(backend_.write(std::vector<float>(wrong.size() * size), size), cache, wrong);
   }
   step.changes_[extension].next.length_ = wrong.front().slot;
   run->rows = kept;

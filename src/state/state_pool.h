@@ -98,7 +98,7 @@ class StatePool : Pinned {
   // After the forward pass, makes a drafted extension as if it had had only its first `kept` tokens, at least one.
   void retract(Step& step, int extension, int kept);
 
-  // The sequence's first `length` tokens, if it still holds their state. Recurrent state and a last hidden row never go
+  // The sequence's first `length` tokens, if it still holds their state. Recurrent state and histories never go
   // back, and a window only within its oldest page.
   std::optional<Sequence> prefix(const Sequence& sequence, int length) const;
 

@@ -1,6 +1,7 @@
 #include "state/state_spec.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/arithmetic.h"
 
@@ -29,16 +30,24 @@ RecurrentSlot StateSpec::add_recurrent(const RecurrentLayout& layout) {
   return slot;
 }
 
+HistorySlot StateSpec::add_history(int rows, int columns) {
+  if (history_bytes_.empty() || (without_head_ && !has_head_state())) history_bytes_.push_back(0);
+  const HistorySlot slot{static_cast<int>(history_bytes_.size()) - 1, history_bytes_.back() / sizeof(float), rows,
+                         columns};
+  history_bytes_.back() += sizeof(float) * rows * columns;
+  return slot;
+}
+
 std::vector<size_t> StateSpec::replaced_bytes() const {
   std::vector<size_t> sizes;
-  sizes.reserve(recurrent_groups_.size() + 1);
+  sizes.reserve(recurrent_groups_.size() + history_bytes_.size());
   for (const RecurrentGroup& group : recurrent_groups_) sizes.push_back(group.bytes);
-  if (has_last_row()) sizes.push_back(last_row_bytes_);
+  sizes.insert(sizes.end(), history_bytes_.begin(), history_bytes_.end());
   return sizes;
 }
 
 size_t StateSpec::log_bytes_per_row() const {
-  size_t bytes = last_row_bytes_;
+  size_t bytes = std::reduce(history_bytes_.begin(), history_bytes_.end());
   for (const auto& [layout, group_bytes] : recurrent_groups_)
     bytes += group_bytes / layout.bytes() * sizeof(float) * (layout.channels() + 2 * layout.value_heads);
   return bytes;

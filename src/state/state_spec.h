@@ -40,6 +40,14 @@ struct RecurrentSlot {
   RecurrentLayout layout;
 };
 
+// Where the last rows of something that a layer has seen lie, as floats. A sequence starts from all zeros.
+struct HistorySlot {
+  int group = 0;     // the model's histories share one buffer, and a draft head's another
+  size_t first = 0;  // in values
+  int rows = 0;
+  int columns = 0;
+};
+
 // One buffer of a sequence.
 struct StatePart {
   int group = 0;  // the page groups count first, then StateSpec::replaced_bytes()
@@ -58,18 +66,17 @@ class StateSpec {
  public:
   CacheSlot add_attention(const CacheLayout& layout, int window);
   RecurrentSlot add_recurrent(const RecurrentLayout& layout);
+  HistorySlot add_history(int rows, int columns);
   // What is declared from here on is a draft head's. It lies at the end of each page, and of each list.
   void begin_head() { without_head_ = std::make_shared<const StateSpec>(*this); }
-  // For a draft head, which goes on from the hidden row of a sequence's last token.
-  void add_last_row(int width) { last_row_bytes_ = sizeof(float) * width; }
 
   const std::vector<PageGroup>& page_groups() const { return page_groups_; }
   const std::vector<RecurrentGroup>& recurrent_groups() const { return recurrent_groups_; }
   // In the order of their declaration.
   const std::vector<CacheSlot>& cache_slots() const { return cache_slots_; }
   const StateSpec& without_head() const { return without_head_ ? *without_head_ : *this; }
-  bool has_last_row() const { return last_row_bytes_ > 0; }
-  // The buffers that every step replaces whole: one for each recurrent group, then any last row.
+  bool has_head_state() const { return history_bytes_.size() > without_head().history_bytes_.size(); }
+  // The buffers that every step replaces whole: one for each recurrent group, then those of histories.
   std::vector<size_t> replaced_bytes() const;
   // What a drafted row keeps until the commit, so that it can be retracted.
   size_t log_bytes_per_row() const;
@@ -89,7 +96,7 @@ class StateSpec {
   std::vector<PageGroup> page_groups_;
   std::vector<RecurrentGroup> recurrent_groups_;
   std::vector<CacheSlot> cache_slots_;
-  size_t last_row_bytes_ = 0;
+  std::vector<size_t> history_bytes_;
   std::shared_ptr<const StateSpec> without_head_;
 };
 

@@ -24,6 +24,8 @@ def golden(name):
 
 def tensor_of(recipe):
     """As in scripts/goldens/make_model_goldens.py."""
+    if "ids" in recipe:
+        return np.array(recipe["ids"], np.int64)
     steps = np.arange(1, math.prod(recipe["shape"]) + 1, dtype=np.uint64)
     state = np.uint64(recipe["seed"]) + steps * np.uint64(0x9E3779B97F4A7C15)
     state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)

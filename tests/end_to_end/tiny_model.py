@@ -141,13 +141,17 @@ def write_file(path, architecture, keys, tensors):
 
 
 def safetensors_of(tensors):
-    header, data = {}, b""
+    header, size = {}, 0
     for name, values in tensors.items():
-        span = [len(data), len(data) + values.nbytes]
-        header[name] = {"dtype": "F32", "shape": values.shape, "data_offsets": span}
-        data += values.tobytes()
+        span = [size, size + values.nbytes]
+        header[name] = {
+            "dtype": "I64" if values.dtype == np.int64 else "F32",
+            "shape": values.shape,
+            "data_offsets": span,
+        }
+        size += values.nbytes
     text = json.dumps(header).encode()
-    return struct.pack("<Q", len(text)) + text + data
+    return b"".join([struct.pack("<Q", len(text)), text, *(values.tobytes() for values in tensors.values())])
 
 
 def write_gguf(path, add_vocabulary=add_qwen_vocabulary, template=TEMPLATE, weights=WEIGHTS, architecture="llama"):

@@ -217,6 +217,11 @@ TEST_F(Snapshot, FindsTheChatTemplateInEachOfItsPlaces) {
   write(kTiedQwen);
   const auto found = [&] { return read().metadata.get<std::string>("tokenizer.chat_template", "none"); };
   EXPECT_EQ(found(), "none");
+  std::filesystem::create_directory(folder.path() / "tokenizer-compat");
+  folder.write("tokenizer-compat/chat_template.jinja", "compatible");
+  EXPECT_EQ(found(), "compatible");
+  const std::filesystem::path tokenizer = folder.write("tokenizer-compat/tokenizer.json", "{}");
+  EXPECT_EQ(read().tokenizer_file, tokenizer);
   folder.write("chat_template.json", R"({"chat_template": "processor"})");
   EXPECT_EQ(found(), "processor");
   folder.write("tokenizer_config.json",

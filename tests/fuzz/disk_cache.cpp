@@ -38,7 +38,7 @@ void disk_cache(std::string_view input) {
   static const std::unique_ptr<Backend> backend = make_cpu_backend(1);
   StateSpec spec;
   spec.add_attention({1, 32, {CacheType::turbo2, CacheType::turbo2}}, 0);
-  spec.add_last_row(4);
+  spec.add_history(1, 4);
   StatePool pool(*backend, spec, 1 << 20);
   const DiskOptions options{.folder = "cache", .limit_bytes = 40 << 10};
   const std::vector<RowKey> tokens(100, 7);

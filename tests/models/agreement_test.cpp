@@ -1,6 +1,7 @@
 // Every variant computes what transformers does, however its checkpoint lays the weights out.
 #include <algorithm>
 
+#include "formats/gguf/conventions.h"
 #include "formats/rope_overrides.h"
 #include "models/binder.h"
 #include "models/gguf_order.h"
@@ -89,6 +90,20 @@ TEST(Layout, FusedExpertsEqualSeparateOnes) {
     checkpoint.tensors[block + "ffn_up_exps.weight"] = fused.slice_rows(32, 32);
   }
   expect_same_model(golden("gemma_experts"), checkpoint);
+}
+
+TEST(Layout, JoinedMixersEqualSeparateOnes) {
+  Checkpoint checkpoint = golden("qwen4_experts").checkpoint;
+  for (const std::string mixer : {"blk.0.hc_attn_", "blk.1.hc_ffn_"}) {
+    const WeightData down = checkpoint.tensors.extract(mixer + "down.weight").mapped();
+    const WeightData inject = checkpoint.tensors.extract(mixer + "inject.weight").mapped();
+    std::vector<float> values = down.to_floats();
+    for (const float value : inject.to_floats()) values.push_back(value);
+    checkpoint.tensors[mixer + "down_inject.weight"] =
+        WeightData::from_floats(values, down.rows + inject.rows, down.columns);
+  }
+  split_joined_tensors(checkpoint, true);
+  expect_same_model(golden("qwen4_experts"), checkpoint);
 }
 
 TEST(Layout, UnusedKeyAndValueWeightsChangeNothing) {

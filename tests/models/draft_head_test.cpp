@@ -99,6 +99,20 @@ TEST_P(Heads, AnySettingIsRefusedOrRuns) {
 
 INSTANTIATE_TEST_SUITE_P(Variants, Heads, ::testing::ValuesIn(kHeadVariants), [](auto& info) { return info.param; });
 
+TEST(SparseHead, ChoosesBlocksOnlyBeyondItsBudget) {
+  const Golden& source = golden("qwen4_head");
+  const auto guesses = [&](int64_t budget) {
+    Checkpoint head = *source.head;
+    head.metadata.set("qwen4exp.attention.indexer.top_k", budget);
+    Runner runner(source.checkpoint, {.draft_head = &head});
+    return guess_after(runner, source, 70, std::span(source.draft_logits).last(kGoldenDepth));
+  };
+  // The model has seen 17 whole blocks. The guesses complete another, which has no key and is always read.
+  EXPECT_TRUE(identical(guesses(68), guesses(1000)));
+  EXPECT_TRUE(identical(guesses(64), guesses(64)));
+  EXPECT_FALSE(identical(guesses(64), guesses(68)));
+}
+
 void expect_misfit(const char* model, const Checkpoint& head, const std::string& cause) {
   using namespace ::testing;
   const ModelOptions options{.repack = false, .draft_head = &head};

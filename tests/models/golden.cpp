@@ -30,7 +30,8 @@ void write_weights(const nlohmann::json& recipes, const std::filesystem::path& p
     const size_t begin = 2 * halves.size();
     nlohmann::json& entry = header[recipe.at("name").get<std::string>()];
     if (recipe.contains("ids")) {
-      for (const uint16_t id : recipe.at("ids")) halves.insert(halves.end(), {id, 0, 0, 0});
+      for (const uint64_t id : recipe.at("ids"))
+        for (const int shift : {0, 16, 32, 48}) halves.push_back(static_cast<uint16_t>(id >> shift));
       entry = {{"dtype", "I64"}, {"shape", shape}, {"data_offsets", {begin, 2 * halves.size()}}};
       continue;
     }

@@ -28,18 +28,13 @@ struct Golden {
 };
 
 inline constexpr int kGoldenDepth = 3;
-inline constexpr const char* kHeadVariants[]{"gemma_assistant", "gemma_centroids", "qwen_head", "qwen_experts_head"};
+inline constexpr const char* kHeadVariants[]{"gemma_assistant", "gemma_centroids", "qwen_head", "qwen_experts_head",
+                                             "qwen4_head"};
 
-inline constexpr const char* kVariants[]{"gemma_e",
-                                         "gemma_dense",
-                                         "gemma_experts",
-                                         "qwen_dense",
-                                         "qwen_experts",
-                                         "qwen_ends_recurrent",
-                                         "qwen_no_attention",
-                                         "qwen_attention_only",
-                                         "qwen_attention_only_experts",
-                                         "llama"};
+inline constexpr const char* kVariants[]{"gemma_e",           "gemma_dense",         "gemma_experts",
+                                         "qwen_dense",        "qwen_experts",        "qwen_ends_recurrent",
+                                         "qwen_no_attention", "qwen_attention_only", "qwen_attention_only_experts",
+                                         "qwen4_dense",       "qwen4_experts",       "llama"};
 
 inline constexpr const char* kScaledVariants[]{"qwen_yarn", "llama_yarn", "llama_linear"};
 

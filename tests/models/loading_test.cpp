@@ -70,7 +70,8 @@ TEST_P(Damage, AnyMissingOrMisshapenTensorIsNamed) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Variants, Damage, ::testing::Values("gemma_e", "gemma_experts", "qwen_experts", "llama_yarn"),
+INSTANTIATE_TEST_SUITE_P(Variants, Damage,
+                         ::testing::Values("gemma_e", "gemma_experts", "qwen_experts", "qwen4_experts", "llama_yarn"),
                          [](const auto& info) { return std::string(info.param); });
 
 TEST(Loading, NamesTheSettingAtFault) {

@@ -47,7 +47,8 @@ TEST_P(Retraction, LeavesNoTrace) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Variants, Retraction, ::testing::ValuesIn(kVariants), [](auto& info) { return info.param; });
-INSTANTIATE_TEST_SUITE_P(Heads, Retraction, ::testing::Values("qwen_head"), [](auto& info) { return info.param; });
+INSTANTIATE_TEST_SUITE_P(Heads, Retraction, ::testing::Values("qwen_head", "qwen4_head"),
+                         [](auto& info) { return info.param; });
 
 TEST(RetractionMisuse, IsRefused) {
   Runner runner(golden("qwen_no_attention").checkpoint);

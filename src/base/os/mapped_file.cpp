@@ -98,7 +98,35 @@ bool MappedFile::is_lost() const { return find_mapping(bytes_.data()).is_lost; }
 
 void MappedFile::copy(const std::byte* first, std::span<std::byte> target) const {
   if (pread(descriptor(), target.data(), target.size(), first - bytes_.data()) != std::ssize(target))
-    throw Error("{} cannot be read to its end", path_.string());
+    throw Error("{} cannot be read to its end", path_.filename().string());
+}
+
+void MappedFile::announce(std::span<const std::byte> part) const {
+  posix_fadvise(descriptor(), part.data() - bytes_.data(), std::ssize(part), POSIX_FADV_WILLNEED);
+}
+
+const std::byte* MappedFile::read_directly(std::span<const std::byte> part, std::span<std::byte> room) const {
+  constexpr size_t kBlock = kDirectSlack / 3;
+  std::call_once(opened_directly_, [&] {
+    direct_.emplace(open(fmt::format("/proc/self/fd/{}", descriptor()).c_str(), O_RDONLY | O_CLOEXEC | O_DIRECT));
+  });
+  const int file = direct_->number() >= 0 ? direct_->number() : descriptor();
+  // The offset, the length and the memory must all be whole blocks.
+  std::byte* const start = room.data() + (kBlock - reinterpret_cast<uintptr_t>(room.data()) % kBlock) % kBlock;
+  const size_t offset = part.data() - bytes_.data();
+  const size_t lead = offset % kBlock;
+  const size_t needed = lead + part.size();
+  for (size_t done = 0; done < needed;) {
+    const ssize_t count =
+        pread(file, start + done, round_up(needed, kBlock) - done, static_cast<off_t>(offset - lead + done));
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) {
+      throw Error("{} cannot be read: {}", path_.filename().string(),
+                  count == 0 ? "it has become shorter" : std::generic_category().message(errno));
+    }
+    done += count;
+  }
+  return start + lead;
 }
 
 void release_mapped_pages(std::span<const std::byte> bytes) {

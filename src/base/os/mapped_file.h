@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <mutex>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -50,12 +52,21 @@ class MappedFile : Pinned {
 
   // Copies some of bytes() without making them resident. Throws Error.
   void copy(const std::byte* first, std::span<std::byte> target) const;
+  // Has the system start to read just these of bytes() into its cache, for a copy() that follows.
+  void announce(std::span<const std::byte> part) const;
+
+  // Reads some of bytes() past the system's cache, where the file system allows that. `room` is kDirectSlack longer
+  // than they are. Returns where in it they begin. Throws Error.
+  const std::byte* read_directly(std::span<const std::byte> part, std::span<std::byte> room) const;
+  static constexpr size_t kDirectSlack = size_t{3} * 4096;
 
  private:
   std::filesystem::path path_;
   Descriptor descriptor_;
   FileStamp stamp_;
   std::span<const std::byte> bytes_;
+  mutable std::once_flag opened_directly_;
+  mutable std::optional<Descriptor> direct_;
 };
 
 // Takes part of a MappedFile out of the process's resident memory. It stays readable.

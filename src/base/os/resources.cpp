@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <filesystem>
 #include <fstream>
 #include <limits>
@@ -22,6 +23,8 @@ namespace {
 
 // For threads that start later, such as those of connections: 16 stacks of the usual size.
 constexpr size_t kLaterStackBytes = size_t{128} << 20;
+
+std::atomic<size_t> memory_limit = 0;  // 0 for none
 
 // The number that follows the word `key` in a file of /proc or /sys.
 std::optional<size_t> read_field(const std::filesystem::path& path, const std::string& key) {
@@ -66,8 +69,14 @@ size_t available_memory() {
   }
   if (const std::optional<size_t> room = address_room())
     bytes = std::min(bytes, *room - std::min(*room / 2, kLaterStackBytes));
+  if (const size_t limit = memory_limit)
+    bytes = std::min(bytes, limit - std::min(limit, read_field("/proc/self/status", "VmRSS:").value_or(0) * 1024));
   return bytes;
 }
+
+void limit_memory(size_t bytes) { memory_limit = bytes; }
+
+bool has_memory_limit() { return memory_limit != 0; }
 
 std::optional<size_t> address_room() {
   std::optional<size_t> room;

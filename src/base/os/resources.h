@@ -12,6 +12,10 @@ int usable_cores();
 // Bytes that can be allocated now without swapping, and within the process's limits.
 size_t available_memory();
 
+// From now on, available_memory() leaves the whole process within this many bytes.
+void limit_memory(size_t bytes);
+bool has_memory_limit();
+
 // Bytes that `ulimit -v` and `ulimit -d` leave, if either is set. They count memory that is never touched too.
 std::optional<size_t> address_room();
 

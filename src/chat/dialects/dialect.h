@@ -88,10 +88,13 @@ struct Dialect {
   std::optional<CallSyntax> calls;
   // weir's template, if the metadata is that of a file of the family that was made to chat and has none. May be null.
   std::optional<std::string> (*own_template)(const Metadata& metadata) = nullptr;
+  // A dialect with the same signature, for a template that spells thoughts as that one does. May be null.
+  const Dialect& (*sibling)() = nullptr;
 };
 
 const Dialect& gemma_dialect();
 const Dialect& qwen_dialect();
+const Dialect& qwen4_dialect();
 const Dialect& plain_dialect();
 
 const Dialect& choose_dialect(const Tokenizer& tokenizer);

@@ -1,4 +1,5 @@
-// Qwen3.5 and 3.6:  <think>\nTHOUGHT\n</think>\n\nANSWER
+// Qwen3.5 to 3.8:  <think>\nTHOUGHT\n</think>\n\nANSWER
+// Qwen4:           <think>THOUGHT</think>ANSWER
 //
 // The stock prompts open the thought, or close an empty one. Under a template that does neither, the model may open it
 // with its first token. Within the answer the tags are ordinary text, but for a closer that is doubled at its start.
@@ -33,7 +34,22 @@ const Dialect& qwen_dialect() {
                           .after_text = "\n\n",
                           .between = "\n",
                           .strays = {"</parameter>", "</function>", "</think>"}},
+      .sibling = qwen4_dialect,
   };
+  return dialect;
+}
+
+const Dialect& qwen4_dialect() {
+  static const Dialect dialect = [] {
+    Dialect tight = qwen_dialect();
+    tight.thoughts = ThoughtSyntax{"<think>", "", "", "</think>", ""};
+    // A line break at either end of a thought belongs to it.
+    for (Dialect::State& state : tight.states)
+      std::erase_if(state.markers,
+                    [](const auto& marker) { return marker.text == "<think>\n" || marker.text == "\n</think>"; });
+    tight.sibling = nullptr;
+    return tight;
+  }();
   return dialect;
 }
 

@@ -59,7 +59,9 @@ void print_state(const StateSpec& spec) {
     const CacheLayout& layout = slot.layout;
     ++layers[fmt::format("{} x {} keys as {} and values as {}, {}", layout.heads, layout.head_size,
                          cache_format(layout.types.keys).name, cache_format(layout.types.values).name,
-                         slot.window > 0 ? fmt::format("in a window of {}", slot.window) : "for all positions")];
+                         slot.window > 0         ? fmt::format("in a window of {}", slot.window)
+                         : layout.index_size > 0 ? "for all positions, with an index"
+                                                 : "for all positions")];
   }
   for (const auto& [layout, bytes] : spec.recurrent_groups()) {
     layers[fmt::format("{} DeltaNet heads of {} x {}", layout.value_heads, layout.key_size, layout.value_size)] +=

@@ -4,6 +4,8 @@
 #include <sstream>
 
 #include "base/log.h"
+#include "base/os/resources.h"
+#include "base/utf8.h"
 #include "cli/flags/flag_types.h"
 #include "cli/terminal/input_text.h"
 #include "engine/drafting/drafter.h"
@@ -14,6 +16,24 @@ namespace {
 
 // A heading in the help, over the flags that follow.
 void begin_group(CLI::App& command, const std::string& name) { command.option_defaults()->group(name); }
+
+void add_memory_limit(CLI::App& command) {
+  const auto take = [](const std::string& typed) {
+    const std::string text = ascii_lower(typed);
+    const size_t unit = std::min(text.find_first_of("mgt"), text.size());
+    const std::optional<double> number = parse_number<double>(std::string_view(text).substr(0, unit));
+    const std::string rest = text.substr(std::min(unit + 1, text.size()));
+    if (unit == text.size() || !number || !(*number > 0 && *number < 1e6) ||
+        (!rest.empty() && rest != "b" && rest != "ib"))
+      throw RequestError("--memory must be a size such as 12G, 1.5G or 800M, not {}", quote(typed));
+    const int bits = text[unit] == 'm' ? 20 : text[unit] == 'g' ? 30 : 40;
+    limit_memory(static_cast<size_t>(std::ceil(std::ldexp(*number, bits))));
+  };
+  command
+      .add_option_function<std::string>("--memory", take,
+                                        "The most that the process uses, such as 12G (default: what is free)")
+      ->type_name("SIZE");
+}
 
 template <typename Target>
 void add_cache_type(CLI::App& command, const std::string& flag, Target& target, const std::string& description) {
@@ -114,6 +134,7 @@ void add_model_flags(CLI::App& command, ModelFlags& flags) {
   add_workload_flags(command, engine);
   add_setting(command, "--cache-ram", engine.cache_mebibytes, -1, 1 << 30,
               "(-cram) MiB for past requests; 0 is none, -1 all that fits (default: up to half)");
+  add_memory_limit(command);
   command.add_option("--cache-dir", engine.cache_folder, "Keep that state here across restarts")->type_name("FOLDER");
   add_setting(command, "--cache-disk", engine.cache_folder_mebibytes, 1, 1 << 30,
               fmt::format("MiB that --cache-dir may hold (default {})", engine.cache_folder_mebibytes));
@@ -256,6 +277,7 @@ std::string_view flag_of(Option named) {
                                                          {kDraftType, "--spec-type"},
                                                          {kEmbeddingTable, "--ple"},
                                                          {kGpuLayers, "-ngl"},
+                                                         {kMemory, "--memory"},
                                                          {kHiddenSlots, "--no-slots"},
                                                          {kImageLeast, "--image-min-tokens"},
                                                          {kImageMost, "--image-max-tokens"},

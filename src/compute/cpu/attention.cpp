@@ -1,8 +1,11 @@
 // Each query attends to one segment of positions at a time, and the segments are merged from first to last. Segments
 // start at fixed positions, so the result is the same whether one thread takes them all or several share them.
+// Where a row has chosen blocks, positions count along those blocks and then its tail.
 
 #include <limits>
+#include <optional>
 
+#include "compute/cpu/block_pages.h"
 #include "compute/cpu/operations.h"
 
 namespace weir::cpu {
@@ -13,18 +16,18 @@ constexpr int kBundleQueries = 48;
 // Segments whose results are held at once when threads share a bundle.
 constexpr int kWavePieces = 128;
 
-HeadFormat head_format(CacheType type, int head_size) { return {type, head_size, block_size(type, head_size)}; }
-
 std::byte* head_of_page(const CacheView& cache, int sequence, int page, int head) {
-  const PageTable& table = cache.tables[sequence];
-  return contents<std::byte>(*table.pages[page - table.first_page],
-                             cache.offset + cache.layout.page_bytes() / cache.layout.heads * head);
+  return page_of(cache, sequence, page) + cache.layout.head_page_bytes() * head;
 }
 
 class Attention {
  public:
   Attention(Workspace& workspace, const CacheView& cache, const AttentionOptions& options)
-      : workspace_(workspace), cache_(cache), options_(options), head_size_(cache.layout.head_size) {}
+      : workspace_(workspace), cache_(cache), options_(options), head_size_(cache.layout.head_size) {
+    if (cache.layout.index_size == 0) return;
+    blocks_.emplace(cache.layout, workspace.kernels);
+    gathered_ = workspace.per_thread(kSegmentPages * cache.layout.head_page_bytes() / sizeof(float));
+  }
 
   Tensor run(const Tensor& queries, std::span<const RowPlace> places) {
     Tensor output = workspace_.tensor(queries.rows, queries.columns);
@@ -46,6 +49,8 @@ class Attention {
     int end;
     int first_query;
     int query_count;
+    const float* chosen;  // null if it sees all blocks
+    int tail_block;
 
     int first_segment() const { return first / kSegmentTokens; }
     int end_segment() const { return divide_up(end, kSegmentTokens); }
@@ -67,21 +72,26 @@ class Attention {
 
   void make_bundles(const Tensor& queries, std::span<const RowPlace> places, const Tensor& output) {
     const int sharing = queries.columns / head_size_ / cache_.layout.heads;
-    const int most_rows = std::max(1, kBundleQueries / sharing);
+    const int most_rows = options_.chosen ? 1 : std::max(1, kBundleQueries / sharing);
     queries_.reserve(places.size() * sharing * cache_.layout.heads);
     results_.reserve(queries_.capacity());
+    const auto seen = [&](int row) {
+      const int first = options_.first_seen(places[row].slot);
+      if (!options_.chosen) return std::pair(first, places[row].last_seen + 1);
+      return std::pair(*row_of(options_.chosen, row) == 0 ? first : 0, options_.budget.slots_seen(places[row]));
+    };
     // Last rows first: they see the most, and a thread that runs out of work takes the later, shorter tasks.
     for (int end = queries.rows, first = 0; end > 0; end = first) {
       first = end - 1;
       while (first > 0 && end - first < most_rows && places[first].follows(places[first - 1])) --first;
       const int sequence = places[first].sequence;
       for (int head = 0; head < cache_.layout.heads; ++head) {
-        bundles_.push_back({sequence, head, options_.first_seen(places[first].slot), places[end - 1].last_seen + 1,
-                            static_cast<int>(queries_.size()), (end - first) * sharing});
+        bundles_.push_back({sequence, head, seen(first).first, seen(end - 1).second, static_cast<int>(queries_.size()),
+                            (end - first) * sharing, options_.chosen ? row_of(options_.chosen, first) : nullptr,
+                            options_.budget.candidates(places[first])});
         for (int row = first; row < end; ++row) {
           for (int column = head * sharing * head_size_, i = 0; i < sharing; ++i, column += head_size_) {
-            queries_.push_back(
-                {row_of(queries, row) + column, options_.first_seen(places[row].slot), places[row].last_seen + 1});
+            queries_.push_back({row_of(queries, row) + column, seen(row).first, seen(row).second});
             results_.push_back({row_of(output, row) + column, -std::numeric_limits<float>::infinity(), 0});
           }
         }
@@ -99,7 +109,28 @@ class Attention {
 
   Attended* partials(int index) { return &partials_[static_cast<size_t>(index) * largest_bundle_]; }
 
-  void attend(const Piece& piece, Attended* results) const {
+  // The bundle's block number `index`. Past its end, the last one stands in.
+  StoredBlock stored_block(const Bundle& bundle, int index) const {
+    int block = std::min(index, (bundle.end - 1) / kBlockTokens);
+    const int count = options_.budget.blocks;
+    if (bundle.chosen != nullptr)
+      block = block < count ? static_cast<int>(bundle.chosen[block]) : bundle.tail_block + block - count;
+    return {head_of_page(cache_, bundle.sequence, block / kPageBlocks, bundle.head), block % kPageBlocks};
+  }
+
+  const std::byte* gather_page(const Bundle& bundle, int page, int thread) const {
+    std::array<StoredBlock, kPageBlocks> blocks{};
+    for (int i = 0; i < kPageBlocks; ++i) {
+      blocks[i] = stored_block(bundle, page * kPageBlocks + i);
+      blocks_->prefetch(stored_block(bundle, (page + 1) * kPageBlocks + i));
+    }
+    std::byte* const gathered = reinterpret_cast<std::byte*>(row_of(gathered_, thread)) +
+                                cache_.layout.head_page_bytes() * (page % kSegmentPages);
+    blocks_->gather(blocks, gathered);
+    return gathered;
+  }
+
+  void attend(const Piece& piece, int thread, Attended* results) const {
     const Bundle& bundle = *piece.bundle;
     Segment segment{.start = piece.segment * kSegmentTokens,
                     .scale = options_.scale,
@@ -108,9 +139,10 @@ class Attention {
                     .values_offset = cache_.layout.key_page_bytes()};
     for (int i = 0, page = piece.segment * kSegmentPages; i < kSegmentPages; ++i, ++page) {
       if (page >= bundle.first / kPageTokens && page * kPageTokens < bundle.end)
-        segment.pages[i] = head_of_page(cache_, bundle.sequence, page, bundle.head);
+        segment.pages[i] =
+            blocks_ ? gather_page(bundle, page, thread) : head_of_page(cache_, bundle.sequence, page, bundle.head);
     }
-    if (piece.segment + 1 < bundle.end_segment())
+    if (!blocks_ && piece.segment + 1 < bundle.end_segment())
       segment.next_page = head_of_page(cache_, bundle.sequence, (piece.segment + 1) * kSegmentPages, bundle.head);
     workspace_.kernels.attend(segment, &queries_[bundle.first_query], bundle.query_count, results);
   }
@@ -130,7 +162,7 @@ class Attention {
     workspace_.threads.run(static_cast<int>(bundles_.size()), [&](int index, int thread) {
       const Bundle& bundle = bundles_[index];
       for (Piece piece{&bundle, bundle.first_segment()}; piece.segment < bundle.end_segment(); ++piece.segment) {
-        attend(piece, partials(thread));
+        attend(piece, thread, partials(thread));
         for (int query = 0; query < bundle.query_count; ++query) absorb(piece, query, partials(thread));
       }
     });
@@ -146,7 +178,8 @@ class Attention {
     allocate_partials(std::min(total, kWavePieces));
     for (int first = 0; first < total; first += kWavePieces) {
       const int count = std::min(kWavePieces, total - first);
-      workspace_.threads.run(count, [&](int index, int /*thread*/) { attend(pieces[first + index], partials(index)); });
+      workspace_.threads.run(count,
+                             [&](int index, int thread) { attend(pieces[first + index], thread, partials(index)); });
       const Bundle* const first_bundle = pieces[first].bundle;
       const int bundles = static_cast<int>(pieces[first + count - 1].bundle - first_bundle) + 1;
       workspace_.for_each_row(bundles * largest_bundle_, count / bundles * head_size_, [&](int task) {
@@ -170,6 +203,8 @@ class Attention {
   std::vector<Attended> partials_;
   Tensor partial_values_;
   Tensor scrambled_;
+  std::optional<BlockPages> blocks_;  // for a layer with an index
+  Tensor gathered_;                   // a segment for each thread
 };
 
 }  // namespace
@@ -190,6 +225,7 @@ void store(Workspace& workspace, const Tensor& keys, const Tensor& values, const
   starts.push_back(rows);
   const HeadFormat key_format = head_format(layout.types.keys, layout.head_size);
   const HeadFormat value_format = head_format(layout.types.values, layout.head_size);
+  const BlockPages blocks(layout, workspace.kernels);
   workspace.for_each_row(pages * layout.heads, 8 * layout.head_size * rows / std::max(pages, 1), [&](int task) {
     const int page = task / layout.heads;
     const int head = task % layout.heads;
@@ -197,7 +233,11 @@ void store(Workspace& workspace, const Tensor& keys, const Tensor& values, const
     std::byte* part = head_of_page(cache, first.sequence, first.slot / kPageTokens, head);
     for (int row = starts[page], column = head * layout.head_size; row < starts[page + 1]; ++row) {
       const int slot = places[row].slot % kPageTokens;
-      workspace.kernels.store_key(key_format, row_of(keys, row) + column, slot, part);
+      if (layout.index_size > 0) {
+        blocks.store_key(row_of(keys, row) + column, slot, part);
+      } else {
+        workspace.kernels.store_key(key_format, row_of(keys, row) + column, slot, part);
+      }
       workspace.kernels.store_value(value_format, row_of(values, row) + column, slot, part + layout.key_page_bytes());
     }
   });

@@ -27,7 +27,9 @@ class CpuBackend final : public Backend {
 
   std::unique_ptr<Matrix> load_matrix(const WeightData& data, const MatrixOptions& options) override {
     check_load_matrix(data, options.type);
-    return std::make_unique<PanelMatrix>(workspace_, arena_, data, options);
+    auto matrix = std::make_unique<PanelMatrix>(workspace_, arena_, data, options);
+    if (matrix->streamed()) reader_.add(matrix->streamed());
+    return matrix;
   }
 
   std::unique_ptr<Table> load_table(const WeightData& data) override { return std::make_unique<MappedTable>(data); }
@@ -73,14 +75,15 @@ class CpuBackend final : public Backend {
     });
   }
 
-  Tensor load_row(const Buffer& state) override {
-    const size_t count = state.bytes() / sizeof(float);
-    return write({contents<float>(state), count}, static_cast<int>(count));
+  Tensor load_row(const Buffer& state, size_t first, int count) override {
+    check_row_of_state("load_row", state, first, count);
+    return write(std::span(contents<float>(state) + first, count), count);
   }
 
-  void save_row(const Tensor& x, Buffer& state) override {
-    require_shape("save_row", x, 1, static_cast<int>(state.bytes() / sizeof(float)));
-    std::copy_n(row_of(x, 0), x.columns, contents<float>(state));
+  void save_row(const Tensor& x, Buffer& state, size_t first) override {
+    require_shape("save_row", x, 1, x.columns);
+    check_row_of_state("save_row", state, first, x.columns);
+    std::copy_n(row_of(x, 0), x.columns, contents<float>(state) + first);
   }
 
   Tensor embed(const Table& table, std::span<const int32_t> tokens, float scale) override {
@@ -161,6 +164,28 @@ class CpuBackend final : public Backend {
                    [&](int row, int column, int count) { kernels_.soft_cap(row_of(x, row) + column, limit, count); });
   }
 
+  Tensor signed_root_of_sum(const Tensor& x, float factor) override {
+    Tensor roots = workspace_.tensor(x.rows, 1);
+    const std::vector<float> ones(x.columns, 1);
+    for_each_row(x, [&](int row) {
+      const float sum = factor * kernels_.dot(row_of(x, row), ones.data(), x.columns);
+      *row_of(roots, row) = sum == 0 ? 0 : std::copysign(std::sqrt(std::max(std::abs(sum), 1e-6F)), sum);
+    });
+    return roots;
+  }
+
+  Tensor norm_streams(const Tensor& x, const Norm& norm, int streams) override {
+    return cpu::norm_streams(workspace_, x, norm, streams);
+  }
+
+  Tensor mix_streams(const Tensor& x, const Tensor& gates, int streams) override {
+    return cpu::mix_streams(workspace_, x, gates, streams);
+  }
+
+  void add_to_streams(const Tensor& x, const Tensor& y, const Tensor& factors) override {
+    cpu::add_to_streams(workspace_, x, y, factors);
+  }
+
   std::vector<Tensor> project(const Tensor& x, std::span<const Matrix* const> matrices) override {
     return cpu::project(workspace_, {x, dense_groups(x)}, matrices);
   }
@@ -175,7 +200,7 @@ class CpuBackend final : public Backend {
 
   Tensor experts(const Tensor& x, const Tensor& router_logits, const FeedForward& weights,
                  const RoutingOptions& options) override {
-    return cpu::experts(workspace_, x, router_logits, weights, options);
+    return cpu::experts(workspace_, reader_, x, router_logits, weights, options);
   }
 
   Tensor rotation(const Tensor& frequencies, std::span<const RowPlace> places) override {
@@ -217,6 +242,15 @@ class CpuBackend final : public Backend {
   Tensor attention(const Tensor& queries, const CacheView& cache, std::span<const RowPlace> places,
                    const AttentionOptions& options) override {
     return cpu::attention(workspace_, queries, cache, places, options);
+  }
+
+  void store_block_keys(const Tensor& keys, const CacheView& cache, std::span<const RowPlace> places) override {
+    cpu::store_block_keys(keys, cache, places);
+  }
+
+  Tensor choose_blocks(const Tensor& queries, const CacheView& cache, std::span<const RowPlace> places,
+                       const BlockBudget& budget) override {
+    return cpu::choose_blocks(workspace_, queries, cache, places, budget);
   }
 
   Tensor delta_net(const DeltaNetInputs& inputs, const DeltaNetWeights& weights, const RecurrentView& state) override {
@@ -264,6 +298,7 @@ class CpuBackend final : public Backend {
   std::string name_;
   Workspace workspace_;
   WeightArena arena_;
+  ExpertReader reader_;
 };
 
 }  // namespace

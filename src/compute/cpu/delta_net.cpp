@@ -31,11 +31,11 @@ struct HeadPart {
   int count;
 };
 
-// output = silu(gates) * norm(result), for one head of one row. `result` is overwritten.
-void finish_head(const Workspace& workspace, const Norm& norm, const float* gates, int size, float* result,
-                 float* output) {
-  workspace.normalise(result, size, norm, nullptr, result);
-  workspace.kernels.activate(gates, Activation::silu, result, size, output);
+// output = activation(gates) * norm(result), for one head of one row. `result` is overwritten.
+void finish_head(const Workspace& workspace, const DeltaNetWeights& weights, const float* gates, int size,
+                 float* result, float* output) {
+  workspace.normalise(result, size, weights.output_norm, nullptr, result);
+  workspace.kernels.activate(gates, weights.gate, result, size, output);
 }
 
 class DeltaHead {
@@ -157,8 +157,7 @@ class DeltaHead {
       if (columns_ < layout_.value_size) {
         std::copy_n(result, columns_, into);
       } else {
-        finish_head(workspace_, weights_.output_norm, row_of(inputs_.gate, row) + first_column_, columns_, result,
-                    into);
+        finish_head(workspace_, weights_, row_of(inputs_.gate, row) + first_column_, columns_, result, into);
       }
     }
   }
@@ -221,7 +220,7 @@ Tensor delta_net(Workspace& workspace, const DeltaNetInputs& inputs, const Delta
     const int row = index / layout.value_heads;
     const int column = index % layout.value_heads * layout.value_size;
     float* const result = row_of(output, row) + column;
-    finish_head(workspace, weights.output_norm, row_of(inputs.gate, row) + column, layout.value_size, result, result);
+    finish_head(workspace, weights, row_of(inputs.gate, row) + column, layout.value_size, result, result);
   });
   return output;
 }

@@ -1,10 +1,12 @@
 // Rows are sorted by expert, so that each expert's weights are read once for all of its rows.
 
 #include <cmath>
+#include <iterator>
 #include <numeric>
 
 #include "compute/cpu/operations.h"
 #include "compute/cpu/products.h"
+#include "compute/cpu/streamed_experts.h"
 
 namespace weir::cpu {
 namespace {
@@ -12,7 +14,7 @@ namespace {
 struct Choice {
   int expert;
   float weight;
-  int sorted_row;
+  int rank;  // among the rows that chose this expert
 };
 
 // Fills `choices`, best first. The lower index wins a tie, and no value, even a NaN, leaves a choice unset.
@@ -32,8 +34,8 @@ void choose(const float* logits, int experts, const float* scales, std::span<Cho
 
 }  // namespace
 
-Tensor experts(Workspace& workspace, const Tensor& x, const Tensor& router_logits, const FeedForward& weights,
-               const RoutingOptions& options) {
+Tensor experts(Workspace& workspace, ExpertReader& reader, const Tensor& x, const Tensor& router_logits,
+               const FeedForward& weights, const RoutingOptions& options) {
   check_experts(x, router_logits, weights, options);
   const int count = weights.up->count;
   const int used = options.experts_used;
@@ -44,27 +46,42 @@ Tensor experts(Workspace& workspace, const Tensor& x, const Tensor& router_logit
   workspace.for_each_row(x.rows, 8 * count,
                          [&](int row) { choose(row_of(router_logits, row), count, scales, choices_of(row)); });
 
-  std::vector<int> starts(count + 1);
-  for (const Choice& choice : choices) ++starts[choice.expert + 1];
-  std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  std::vector<RowGroup> groups;
-  for (int expert = 0; expert < count; ++expert)
-    append_groups({expert, starts[expert], starts[expert + 1] - starts[expert]}, groups);
+  std::vector<int> rows(count);
+  for (Choice& choice : choices) choice.rank = rows[choice.expert]++;
+  std::vector<int> starts(count);
+  std::exclusive_scan(rows.begin(), rows.end(), starts.begin(), 0);
   std::vector<int> sources(choices.size());
-  for (int row = 0; row < x.rows; ++row) {
-    for (Choice& choice : choices_of(row)) {
-      choice.sorted_row = starts[choice.expert]++;
-      sources[choice.sorted_row] = row;
+  for (int row = 0; row < x.rows; ++row)
+    for (const Choice& choice : choices_of(row)) sources[starts[choice.expert] + choice.rank] = row;
+
+  std::vector<Tensor> outputs;
+  std::vector<const float*> first_outputs(count);  // by expert
+  const auto multiply = [&](std::span<const int> some) {
+    std::vector<RowGroup> groups;
+    std::vector<int> own_sources;
+    for (const int expert : some) {
+      append_groups({expert, static_cast<int>(own_sources.size()), rows[expert]}, groups);
+      std::copy_n(&sources[starts[expert]], rows[expert], std::back_inserter(own_sources));
     }
+    const Tensor& output = outputs.emplace_back(feed_forward(workspace, {x, groups, own_sources}, weights));
+    for (int index = 0, row = 0; index < std::ssize(some); row += rows[some[index++]])
+      first_outputs[some[index]] = row_of(output, row);
+  };
+  if (is_streamed(weights) && x.rows > 0) {
+    stream_experts(workspace, reader, weights, rows, multiply);
+  } else {
+    std::vector<int> chosen;
+    for (int expert = 0; expert < count; ++expert)
+      if (rows[expert] > 0) chosen.push_back(expert);
+    multiply(chosen);
   }
 
-  const Tensor outputs = feed_forward(workspace, {x, groups, sources}, weights);
-  Tensor result = workspace.tensor(x.rows, outputs.columns);
+  Tensor result = workspace.tensor(x.rows, weights.down->rows);
   workspace.for_each_row(x.rows, used * result.columns, [&](int row) {
     const float* so_far = nullptr;
     for (const Choice& choice : choices_of(row)) {
-      workspace.kernels.scale(row_of(outputs, choice.sorted_row), choice.weight, nullptr, so_far, result.columns,
-                              row_of(result, row));
+      const float* output = first_outputs[choice.expert] + static_cast<size_t>(choice.rank) * result.columns;
+      workspace.kernels.scale(output, choice.weight, nullptr, so_far, result.columns, row_of(result, row));
       so_far = row_of(result, row);
     }
   });

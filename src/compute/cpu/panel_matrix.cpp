@@ -16,7 +16,23 @@ PanelMatrix::PanelMatrix(Workspace& workspace, WeightArena& arena, const WeightD
       panel_bytes_(panel_rows_ * repacked_row_bytes(type_, columns, compact_)),
       scales_(data.scales),
       source_(data) {
-  if (options.repack) repack(workspace, arena);
+  if (options.resident_share < 1 && data.mapped) {
+    const int slots = static_cast<int>(options.resident_share * count);
+    streamed_ = std::make_shared<StreamedStack>(StreamedStack{data, Residency(count, slots)});
+    packed_ = arena.take(panel_bytes_ * panels() * slots);
+  } else if (options.repack) {
+    repack(workspace, arena);
+  }
+}
+
+void PanelMatrix::supply(Workspace& workspace, int matrix, const std::byte* stored) {
+  source_.matrices[matrix] = stored;
+  const Tensor scratch = workspace.per_thread(quantising_floats());
+  if (!streamed_->residency.admit(matrix)) return;
+  const int slot = streamed_->residency.slot_of(matrix);
+  workspace.threads.run(panels(), [&](int panel, int thread) {
+    pack(matrix, panel, row_of(scratch, thread), packed_panel(slot, panel));
+  });
 }
 
 size_t PanelMatrix::quantising_floats() const {
@@ -52,7 +68,7 @@ void PanelMatrix::repack(Workspace& workspace, WeightArena& arena) {
     const int first = task % matrix_tasks * task_panels;
     const int end = std::min(panels(), first + task_panels);
     for (int index = first; index < end; ++index)
-      pack(matrix, index, row_of(scratch, thread), packed_.get() + panel_bytes_ * (matrix * panels() + index));
+      pack(matrix, index, row_of(scratch, thread), packed_panel(matrix, index));
     if (source_.mapped) {
       release_mapped_pages({source_.matrices[matrix] + stride * first * panel_rows_,
                             source_.matrices[matrix] + stride * std::min(rows, end * panel_rows_)});
@@ -63,8 +79,9 @@ void PanelMatrix::repack(Workspace& workspace, WeightArena& arena) {
 
 void PanelMatrix::multiply(int matrix, int panel, float* scratch, PanelProduct product) const {
   product.columns = columns;
-  if (packed_) {
-    product.panel = packed_.get() + panel_bytes_ * (matrix * panels() + panel);
+  const int slot = streamed_ ? streamed_->residency.slot_of(matrix) : packed_ ? matrix : Residency::kNone;
+  if (slot != Residency::kNone) {
+    product.panel = packed_panel(slot, panel);
   } else {
     pack(matrix, panel, scratch + panel_floats(), reinterpret_cast<std::byte*>(scratch));
     product.panel = reinterpret_cast<std::byte*>(scratch);

@@ -2,12 +2,13 @@
 
 #include <memory>
 
+#include "compute/cpu/expert_reader.h"
 #include "compute/cpu/workspace.h"
 
 namespace weir::cpu {
 
 // A matrix as the product kernels read it, in panels of a few interleaved rows. It is either repacked once, or left
-// where it lies and packed a panel at a time for every product.
+// where it lies and packed a panel at a time for every product. A stack of experts may have some of each kind.
 class PanelMatrix final : public Matrix {
  public:
   PanelMatrix(Workspace& workspace, WeightArena& arena, const WeightData& data, const MatrixOptions& options);
@@ -17,11 +18,20 @@ class PanelMatrix final : public Matrix {
   size_t panel_bytes() const { return panel_bytes_; }
 
   // The room that multiply() needs.
-  size_t scratch_floats() const { return packed_ ? 0 : panel_floats() + quantising_floats(); }
+  size_t scratch_floats() const { return packed_ && !streamed_ ? 0 : panel_floats() + quantising_floats(); }
   // Supplies the product's panel and columns.
   void multiply(int matrix, int panel, float* scratch, PanelProduct product) const;
 
+  // Null unless its matrices are read on demand.
+  const std::shared_ptr<StreamedStack>& streamed() const { return streamed_; }
+  // Hands it an absent matrix, which it repacks if that deserves a slot. It may read `stored` until forget_supplied().
+  void supply(Workspace& workspace, int matrix, const std::byte* stored);
+  void forget_supplied() { source_.matrices = streamed_->source.matrices; }
+
  private:
+  std::byte* packed_panel(int slot, int panel) const {
+    return packed_.get() + panel_bytes_ * (slot * panels() + panel);
+  }
   size_t panel_floats() const { return divide_up(panel_bytes_, sizeof(float)); }
   size_t quantising_floats() const;
   void pack(int matrix, int index, float* scratch, std::byte* panel) const;
@@ -35,6 +45,7 @@ class PanelMatrix final : public Matrix {
   std::vector<float> scales_;
   WeightData source_;  // dropped once repacked
   std::shared_ptr<std::byte> packed_;
+  std::shared_ptr<StreamedStack> streamed_;
 };
 
 }  // namespace weir::cpu

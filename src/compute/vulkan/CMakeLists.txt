@@ -16,7 +16,7 @@ function(weir_shader name source)
 " PARENT_SCOPE)
 endfunction()
 
-foreach(name rows attention route delta_inputs delta_recurrence count_lanes)
+foreach(name rows attention store_block_keys score_blocks pick_blocks route delta_inputs delta_recurrence count_lanes)
   weir_shader(${name} ${name}.comp)
 endforeach()
 foreach(rows few many)

@@ -35,11 +35,6 @@ struct PagePlace {
   int padding = 0;
 };
 
-Buffer& page_of(const CacheView& cache, int sequence, int page) {
-  const PageTable& table = cache.tables[sequence];
-  return *table.pages[page - table.first_page];
-}
-
 class Attention {
  public:
   Attention(Workspace& workspace, const Tensor& tables, const CacheView& cache, const AttentionOptions& options,
@@ -57,7 +52,7 @@ class Attention {
     // A bundle's queries fill at most 16 KiB of shared memory.
     bundle_queries_ = head_size_ > 256 ? 8 : 16;
     const auto is_followed = [](const RowPlace& first, const RowPlace& second) { return second.follows(first); };
-    if (std::adjacent_find(places.begin(), places.end(), is_followed) == places.end())
+    if (options.chosen || std::adjacent_find(places.begin(), places.end(), is_followed) == places.end())
       bundle_queries_ = sharing_ <= 2 ? 2 : sharing_ <= 8 ? 8 : bundle_queries_;
   }
 
@@ -67,7 +62,7 @@ class Attention {
       workspace_.add_step(
           {RowOperation::scramble, 0, queries_.with_columns(head_size_), plain.with_columns(head_size_), tables_});
     }
-    const int most_rows = std::max(1, bundle_queries_ / sharing_);
+    const int most_rows = options_.chosen ? 1 : std::max(1, bundle_queries_ / sharing_);
     for (int first = 0, end = 0; first < queries_.rows; first = end) {
       end = first + 1;
       while (end < queries_.rows && end - first < most_rows && places_[end].follows(places_[end - 1]) &&
@@ -91,6 +86,8 @@ class Attention {
     int end_segment;
     int growth;
     int first_partial;
+    int first_of_tail = 0;
+    int padding = 0;
   };
 
   // Where a row's partial results are.
@@ -125,11 +122,13 @@ class Attention {
   void add_bundle(int first, int end) {
     const auto [sequence, slot, position, last_seen] = places_[first];
     const int first_seen = options_.first_seen(slot);
-    const int last = places_[end - 1].last_seen;
+    const int last_slot = places_[end - 1].last_seen;
+    // With chosen blocks, positions count along them and then the tail.
+    const int last = options_.chosen ? options_.budget.slots_seen(places_[first]) - 1 : last_slot;
     std::vector<Task> tasks;
     for (int segment = first_seen / kSegmentTokens; segment <= last / kSegmentTokens;
          segment = tasks.back().end_segment)
-      tasks.push_back({0, first, end - first, slot, last_seen, segment,
+      tasks.push_back({0, first, end - first, slot, options_.chosen ? last : last_seen, segment,
                        std::min(stretch_end(segment), last / kSegmentTokens + 1), growth(first, end)});
 
     const int count = static_cast<int>(tasks.size());
@@ -140,10 +139,11 @@ class Attention {
     for (int row = 0; row < end - first; ++row) wave_.rows.push_back({wave_.partials + row * heads_, stride, count});
     for (Task& task : tasks) {
       task.first_partial = std::exchange(wave_.partials, wave_.partials + stride);
+      task.first_of_tail = options_.budget.first_of_tail(places_[first]);
       wave_.tasks.push_back(task);
     }
-    auto& seen = wave_.seen.try_emplace(sequence, first_seen, last).first->second;
-    seen = {std::min(seen.first, first_seen), std::max(seen.second, last)};
+    auto& seen = wave_.seen.try_emplace(sequence, first_seen, last_slot).first->second;
+    seen = {std::min(seen.first, first_seen), std::max(seen.second, last_slot)};
     wave_.products += 1.0 * (end - first) * (last + 1 - first_seen);
   }
 
@@ -172,6 +172,7 @@ class Attention {
     const bool batches = workspace_.gpu().kind != GpuKind::software;
     values.push_back(!batches ? 1 : bundle_queries_ <= 8 ? 8 : 2);
     values.push_back(!batches ? 1 : own_queries <= 4 ? 8 : 4);
+    values.push_back(options_.chosen ? 1 : 0);
     return {values.begin(), values.end()};
   }
 
@@ -182,6 +183,9 @@ class Attention {
       Address tables;
       Address queries;
       Address partials;
+      Address chosen;
+      int chosen_stride;
+      int chosen_blocks;
       int query_stride;
       int heads;
       int sharing;
@@ -192,15 +196,17 @@ class Attention {
     };
     const CacheLayout& layout = cache_.layout;
     const Tensor partials = workspace_.tensor(wave_.partials, head_size_ + 4);
-    Accesses accesses{{queries_.buffer.get(), tables_.buffer.get()}, {partials.buffer.get()}};
+    Accesses accesses{{queries_.buffer.get(), tables_.buffer.get(), options_.chosen.buffer.get()},
+                      {partials.buffer.get()}};
     link_pages(accesses);
     double positions = 0;
     for (const auto& [sequence, seen] : wave_.seen) positions += seen.second + 1 - seen.first;
     workspace_.dispatch(
         Shader::attention, constants(),
         Arguments{workspace_.table(wave_.tasks), address_of(tables_), address_of(queries_), address_of(partials),
-                  queries_.stride, heads_, sharing_, options_.window > 0 ? options_.window : UINT32_MAX,
-                  static_cast<int>(layout.page_bytes() / layout.heads), static_cast<int>(layout.key_page_bytes()),
+                  address_of(options_.chosen), options_.chosen.stride, options_.budget.blocks, queries_.stride, heads_,
+                  sharing_, options_.window > 0 ? options_.window : UINT32_MAX,
+                  static_cast<int>(layout.head_page_bytes()), static_cast<int>(layout.key_page_bytes()),
                   options_.scale * std::numbers::log2e_v<float>},
         {layout.heads * divide_up(sharing_, bundle_queries_), static_cast<int>(wave_.tasks.size())}, accesses,
         {positions * layout.page_bytes() / kPageTokens, 8 * wave_.products * queries_.columns});
@@ -271,7 +277,7 @@ void store(Workspace& workspace, const Tensor& tables, const Tensor& keys, const
                                  .count = block_size(type, layout.head_size),
                                  .distance = distance,
                                  .group_rows = layout.heads,
-                                 .head_bytes = static_cast<int>(layout.page_bytes() / layout.heads)}};
+                                 .head_bytes = static_cast<int>(layout.head_page_bytes())}};
   };
   const int value_words = layout.head_size * cache_format(layout.types.values).bits / 32;
   workspace.add_stores({step(keys, layout.types.keys, 0, 1, kPageTokens),

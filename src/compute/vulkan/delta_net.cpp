@@ -117,7 +117,7 @@ Tensor delta_net(Workspace& workspace, const DeltaNetInputs& inputs, const Delta
   const Tensor gates = workspace.compact(inputs.gate).with_columns(layout.value_size);
   const Tensor heads = output.with_columns(layout.value_size);
   workspace.add_step(norm_step(heads, heads, weights.output_norm));
-  workspace.add_step(gate_step(heads, gates, Activation::silu));
+  workspace.add_step(gate_step(heads, gates, weights.gate));
   return output;
 }
 

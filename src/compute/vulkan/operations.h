@@ -23,8 +23,18 @@ void store(Workspace& workspace, const Tensor& tables, const Tensor& keys, const
 Tensor attention(Workspace& workspace, const Tensor& tables, const Tensor& queries, const CacheView& cache,
                  std::span<const RowPlace> places, const AttentionOptions& options);
 
+void store_block_keys(Workspace& workspace, const Tensor& keys, const CacheView& cache,
+                      std::span<const RowPlace> places);
+Tensor choose_blocks(Workspace& workspace, const Tensor& queries, const CacheView& cache,
+                     std::span<const RowPlace> places, const BlockBudget& budget);
+
 Tensor delta_net(Workspace& workspace, const DeltaNetInputs& inputs, const DeltaNetWeights& weights,
                  const RecurrentView& state);
+
+inline Buffer& page_of(const CacheView& cache, int sequence, int page) {
+  const PageTable& table = cache.tables[sequence];
+  return *table.pages[page - table.first_page];
+}
 
 inline RowStep norm_step(const Tensor& target, const Tensor& source, const Norm& norm, bool adds = false) {
   return {RowOperation::norm,      (adds ? 1 : 0) + (norm.weight ? 2 : 0), target, source, norm.weight,

@@ -15,6 +15,9 @@ namespace weir::vulkan {
 enum class Shader {
   rows,
   attention,
+  store_block_keys,
+  score_blocks,
+  pick_blocks,
   route,
   delta_inputs,
   delta_recurrence,

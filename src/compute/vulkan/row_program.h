@@ -27,7 +27,8 @@ enum class RowOperation {
   merge,        // target = a query's attention, from the partial results in source
   activate,     // target = activation(target); the variant is the activation
   clamp,        // target = source, from the factor to the float whose bits are the distance
-  centre        // target = source - its mean
+  centre,       // target = source - its mean
+  signed_root   // target = the signed root of the factor times the sum of source
 };
 
 // What rows.comp calls Step.
@@ -56,7 +57,8 @@ struct RowStep {
 
   // The tensor that gives a workgroup its row, and the row's length.
   const Tensor& shape() const {
-    return operation == RowOperation::quantise || operation == RowOperation::store ? source : target;
+    using enum RowOperation;
+    return operation == quantise || operation == store || operation == signed_root ? source : target;
   }
 };
 

@@ -98,15 +98,18 @@ class VulkanBackend final : public GpuBackend {
     workspace_.read(x, values);
   }
 
-  Tensor load_row(const Buffer& state) override {
-    Tensor x = workspace_.tensor(1, static_cast<int>(state.bytes() / sizeof(float)));
-    workspace_.commands().copy(state, *x.buffer, sizeof(float) * x.columns);
+  Tensor load_row(const Buffer& state, size_t first, int count) override {
+    check_row_of_state("load_row", state, first, count);
+    Tensor x = workspace_.tensor(1, count);
+    workspace_.commands().copy({state, sizeof(float) * first}, *x.buffer, sizeof(float) * count);
     return x;
   }
 
-  void save_row(const Tensor& x, Buffer& state) override {
-    require_shape("save_row", x, 1, static_cast<int>(state.bytes() / sizeof(float)));
-    workspace_.commands().copy({*x.buffer, sizeof(float) * x.offset}, state, sizeof(float) * x.columns);
+  void save_row(const Tensor& x, Buffer& state, size_t first) override {
+    require_shape("save_row", x, 1, x.columns);
+    check_row_of_state("save_row", state, first, x.columns);
+    workspace_.commands().copy({*x.buffer, sizeof(float) * x.offset}, {state, sizeof(float) * first},
+                               sizeof(float) * x.columns);
   }
 
   Tensor embed(const Table& table, std::span<const int32_t> tokens, float scale) override {
@@ -173,6 +176,12 @@ class VulkanBackend final : public GpuBackend {
 
   void soft_cap(const Tensor& x, float limit) override {
     workspace_.add_step({.operation = RowOperation::soft_cap, .target = x, .arguments = {.factor = limit}});
+  }
+
+  Tensor signed_root_of_sum(const Tensor& x, float factor) override {
+    Tensor roots = workspace_.tensor(x.rows, 1);
+    workspace_.add_step({RowOperation::signed_root, 0, roots, x, {}, {.factor = factor}});
+    return roots;
   }
 
   std::vector<Tensor> project(const Tensor& x, std::span<const Matrix* const> matrices) override {
@@ -245,6 +254,17 @@ class VulkanBackend final : public GpuBackend {
                    const AttentionOptions& options) override {
     check_attention(queries, cache, places, options);
     return vulkan::attention(workspace_, cache_tables_, queries, cache, places, options);
+  }
+
+  void store_block_keys(const Tensor& keys, const CacheView& cache, std::span<const RowPlace> places) override {
+    check_store_block_keys(keys, cache, places);
+    vulkan::store_block_keys(workspace_, keys, cache, places);
+  }
+
+  Tensor choose_blocks(const Tensor& queries, const CacheView& cache, std::span<const RowPlace> places,
+                       const BlockBudget& budget) override {
+    check_choose_blocks(queries, cache, places, budget);
+    return vulkan::choose_blocks(workspace_, queries, cache, places, budget);
   }
 
   Tensor delta_net(const DeltaNetInputs& inputs, const DeltaNetWeights& weights, const RecurrentView& state) override {

@@ -31,6 +31,12 @@ void log_loaded(const EngineFacts& facts, const PlacedModel& placed) {
   const size_t available = placed.available_bytes;
   logger().info("loaded {} ({}) on {}", needs.source, facts.architecture, facts.backend);
   if (placed.host_bytes > 0) log_host_part(placed);
+  if (const double share = std::min(plan.resident_experts, placed.host_resident_experts); share < 1) {
+    logger().info(
+        "the experts do not all fit in memory: the {:.0f}% that are used most stay there, and the others are read from "
+        "the file when they are chosen",
+        100 * share);
+  }
   if (!plan.repack) {
     logger().warn("the weights ({}) are too large to repack in {} of memory, and run from the mapped file, more slowly",
                   format_memory(plan.weight_bytes), format_memory(available));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "compute/expert_staging.h"
 #include "engine/drafting/drafter.h"
 #include "engine/loading/placement.h"
 #include "formats/checkpoint.h"
@@ -51,13 +52,45 @@ void plan_cache(const MemoryNeeds& needs, size_t room, MemoryPlan& plan) {
   plan.spare_bytes = std::min(plan.cache_bytes, room - plan.state_bytes);
 }
 
+// The experts get what the other weights and a modest state leave. `fixed_bytes` is all but those two.
+void plan_streaming(const MemoryNeeds& needs, const StateSpec& spec, size_t fixed_bytes, size_t budget,
+                    MemoryPlan& plan) {
+  const size_t room = budget - fixed_bytes;
+  const size_t wanted_bytes = wanted_state_bytes(needs, spec);
+  const size_t cache_bytes = static_cast<size_t>(std::max(0, needs.cache_mebibytes.value_or(0))) << 20;
+  const size_t state_room = std::min(room, std::max(room / 8, wanted_bytes + cache_bytes));
+  if (needs.workload.context == 0) {
+    plan.workload.context = largest_context(spec, needs.workload, wanted_context(needs), needs.trained_context,
+                                            state_room - std::min(state_room, cache_bytes));
+  }
+  plan.state_bytes = spec.bytes_for(plan.workload);
+  plan_cache(needs, state_room, plan);
+  const size_t resident_bytes = room - plan.state_bytes - plan.spare_bytes;
+  plan.resident_experts =
+      std::min(1.0, static_cast<double>(resident_bytes) / static_cast<double>(needs.streaming.expert_bytes));
+  plan.weight_bytes += std::min(resident_bytes, needs.streaming.expert_bytes) - needs.streaming.expert_bytes;
+  plan.total_bytes = budget;
+}
+
 }  // namespace
+
+Streaming Streaming::of(std::span<const MatrixFacts> matrices, const std::optional<Placement>& placement) {
+  Streaming streaming;
+  for (const MatrixFacts& matrix : compacted(matrices)) {
+    if (matrix.streamed_bytes == 0 || (placement && !placement->is_on_host(matrix))) continue;
+    streaming.expert_bytes += matrix.bytes;
+    streaming.staging_bytes = std::max(streaming.staging_bytes, kStagedMatrices * matrix.streamed_bytes);
+  }
+  streaming.staging_bytes = std::min(streaming.staging_bytes, streaming.expert_bytes);
+  return streaming;
+}
 
 MemoryNeeds memory_needs(const Checkpoint& checkpoint, const ModelFacts& model, const Workload& workload,
                          int logit_rows) {
   MemoryNeeds needs{.source = checkpoint.source(),
                     .weight_bytes = model.weight_bytes + model.head_bytes,
                     .widening_bytes = total_bytes(model.matrices) - total_bytes(compacted(model.matrices)),
+                    .streaming = Streaming::of(model.matrices),
                     .trained_context = model.trained_context,
                     .workload = workload};
   // A layer never holds more than this many tensors as wide as its widest at once, the back end's scratch included.
@@ -86,14 +119,22 @@ MemoryPlan plan_memory(const MemoryNeeds& needs, const StateSpec& spec, size_t a
   const auto fits = [&](size_t weight_bytes) { return weight_bytes + needs.working_bytes + wanted_bytes <= budget; };
   plan.compact = needs.widening_bytes > 0 && !fits(needs.weight_bytes);
   plan.weight_bytes = needs.weight_bytes - (plan.compact ? needs.widening_bytes : 0);
+  const size_t unstreamed_bytes = plan.weight_bytes - needs.streaming.expert_bytes + needs.streaming.staging_bytes;
+  const bool streams = !fits(plan.weight_bytes) && unstreamed_bytes < plan.weight_bytes;
+  if (streams && fits(unstreamed_bytes)) {
+    plan_streaming(needs, spec, unstreamed_bytes + needs.working_bytes, budget, plan);
+    return plan;
+  }
   plan.repack = !needs.can_stay_mapped || fits(plan.weight_bytes);
   const size_t fixed_bytes = needs.working_bytes + (plan.repack ? plan.weight_bytes : 0);
 
   const int least = automatic ? std::min(kPageTokens, wanted) : wanted;
   const size_t least_bytes = fixed_bytes + state_bytes_at(spec, needs.workload, least);
   if (least_bytes > budget) {
-    throw LoadError("{}: a context of {} tokens needs {} of memory, but only {} can be used; lower {}", needs.source,
-                    least, format_memory(least_bytes), format_memory(budget), needs.advice);
+    throw LoadError(
+        "{}: a context of {} tokens needs {} of memory, but only {} can be used; lower {}", needs.source, least,
+        format_memory(streams && plan.repack ? unstreamed_bytes + needs.working_bytes + wanted_bytes : least_bytes),
+        format_memory(budget), needs.advice);
   }
 
   if (automatic) {

@@ -14,11 +14,21 @@ inline std::string lighter_workloads() {
   return fmt::format("{}, {} or {}", option::kContext, option::kParallel, option::kChunk);
 }
 
+// For experts that can be read on demand.
+struct Streaming {
+  size_t expert_bytes = 0;   // of them all, in the compact form; 0 if there are none
+  size_t staging_bytes = 0;  // for those that are on their way
+
+  // Of those matrices that `placement` leaves to the CPU, or of all.
+  static Streaming of(std::span<const MatrixFacts> matrices, const std::optional<Placement>& placement = {});
+};
+
 struct MemoryNeeds {
   std::string source;  // the path that errors start with
   size_t weight_bytes = 0;
   size_t widening_bytes = 0;    // the part of them that the compact form saves
-  bool can_stay_mapped = true;  // false for weights that are quantised at load, or go to a GPU
+  bool can_stay_mapped = true;  // false for weights that are quantised at load, go to a GPU, or have a limit
+  Streaming streaming = {};     // of those weights
   size_t working_bytes = 0;     // activations and logits
   size_t tower_bytes = 0;       // the part of that which is for towers, their weights included
   int trained_context = 0;
@@ -42,7 +52,8 @@ size_t drafting_bytes(const StateSpec& spec, const Workload& workload);
 struct MemoryPlan {
   bool repack = true;  // these two as in MatrixOptions
   bool compact = false;
-  size_t weight_bytes = 0;  // in that form
+  double resident_experts = 1;  // as in ModelOptions
+  size_t weight_bytes = 0;      // in that form, and in memory
   Workload workload;
   size_t state_bytes = 0;  // when the context is full
   // The most that snapshots hold. Beyond `spare_bytes` they borrow what the requests leave of `state_bytes`.

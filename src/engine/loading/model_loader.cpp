@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/os/resources.h"
 #include "compute/self_test.h"
 #include "compute/vulkan/vulkan_backend.h"
 #include "formats/checkpoint.h"
@@ -52,7 +53,7 @@ size_t less(size_t bytes, size_t taken) { return bytes - std::min(bytes, taken);
 // From 0, where memory is plentiful, up through the slower forms of the weights to a model that cannot run.
 int crowding(const ModelLoader& loader, size_t free_bytes) try {
   const MemoryPlan plan = plan_memory(loader.needs(), loader.state_spec(), free_bytes);
-  return !plan.repack ? 2 : plan.compact ? 1 : 0;
+  return !plan.repack || plan.resident_experts < 1 ? 2 : plan.compact ? 1 : 0;
 } catch (const LoadError&) {
   return 3;
 }
@@ -74,7 +75,9 @@ ModelLoader::ModelLoader(Machine& machine, const Checkpoint& checkpoint, const L
   needs_ = memory_needs(checkpoint, facts(), options_.workload, options_.logit_rows);
   needs_.tower_bytes = options_.towers.bytes;
   needs_.working_bytes += needs_.tower_bytes;
-  needs_.can_stay_mapped = !options_.model.weights;
+  // Mapped weights would count against a limit.
+  needs_.can_stay_mapped = !options_.model.weights && !has_memory_limit();
+  if (has_memory_limit()) needs_.advice += fmt::format(", or raise {}", option::kMemory);
   if (options_.model.weights) needs_.advice += ", or take a GGUF file, which can run from disk";
   needs_.cache_mebibytes = options_.cache_mebibytes;
   if (options_.drafts) needs_.working_bytes += drafting_bytes(mapped_->state_spec(), options_.workload);
@@ -107,6 +110,7 @@ PlacedModel ModelLoader::load_on_cpu() {
   if (placed.plan.repack) {
     mapped_.reset();
     options_.model.compact = placed.plan.compact;
+    options_.model.resident_experts = placed.plan.resident_experts;
     mapped_ = load_model(checkpoint_, *cpu_, options_.model);
   }
   placed.backend = std::move(cpu_);
@@ -122,6 +126,7 @@ PlacedModel ModelLoader::plan_for(const Gpu& gpu) const {
   PlacedModel placed{.gpu = gpu.index, .needs = needs_};
   MemoryNeeds& needs = placed.needs;
   needs.can_stay_mapped = false;
+  needs.streaming = {};
   needs.working_bytes += GpuBackend::kOwnBytes;
   placed.available_bytes = gpu.shares_memory() ? std::min(gpu.free_bytes, host_available) : gpu.free_bytes;
 
@@ -149,6 +154,14 @@ PlacedModel ModelLoader::plan_for(const Gpu& gpu) const {
   placed.host_repacks = compact_host_bytes <= host_room;
   placed.host_compact = wide_host_bytes > host_room && compact_host_bytes < wide_host_bytes;
   placed.host_bytes = placed.host_compact ? compact_host_bytes : wide_host_bytes;
+  const Streaming streaming = Streaming::of(facts().matrices, placed.placement);
+  const size_t unstreamed_bytes = placed.host_bytes - streaming.expert_bytes + streaming.staging_bytes;
+  if (!placed.host_repacks && unstreamed_bytes <= host_room) {
+    placed.host_repacks = true;
+    placed.host_resident_experts =
+        static_cast<double>(host_room - unstreamed_bytes) / static_cast<double>(streaming.expert_bytes);
+    placed.host_bytes = host_room;
+  }
   if (!placed.host_repacks && !needs_.can_stay_mapped)
     throw Error("{} of weights fit neither on it nor beside it", format_memory(placed.host_bytes));
   if (gpu.shares_memory() && placed.host_repacks)
@@ -168,6 +181,7 @@ void ModelLoader::load_on_gpu(const Gpu& gpu, PlacedModel& placed) const {
   options.repack = placed.host_repacks;
   options.compact = placed.plan.compact;
   options.compact_on_host = placed.host_compact;
+  options.resident_experts = placed.host_resident_experts;
   options.placement = placed.placement;
   placed.model = load_model(checkpoint_, *placed.backend, options);
   placed.backend->wait({});

@@ -42,6 +42,7 @@ struct PlacedModel {
   size_t host_bytes = 0;
   bool host_repacks = true;
   bool host_compact = false;
+  double host_resident_experts = 1;
   bool towers_on_gpu = false;  // only where they push nothing off it
 };
 

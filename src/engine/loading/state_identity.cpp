@@ -175,7 +175,7 @@ StateIdentity state_identity(const Checkpoint& checkpoint, const Checkpoint* dra
   const Digest first = with_file_times(start(backend.first_state_format()), checkpoint.source());
   identity.first_identity = first.then(std::span(logits));
   // A head that keeps no state changes none.
-  if (const StateSpec& spec = model.state_spec(); spec.has_last_row()) {
+  if (const StateSpec& spec = model.state_spec(); spec.has_head_state()) {
     const CacheSlot& slot = spec.cache_slots().back();
     identity.head = with_cache_types(with_samples({}, *draft_head), slot);
     identity.first_identity_with_head =

@@ -275,8 +275,10 @@ void refuse_fragment(const Checkpoint& checkpoint) {
   if (checkpoint.tensors.size() == 1 && checkpoint.find(kLayerEmbeddings) != nullptr)
     throw LoadError("{}: this holds only per-layer embeddings, not a model; give it to {}", checkpoint.source(),
                     option::kEmbeddingTable);
-  if (checkpoint.metadata.contains(checkpoint.architecture() + ".nextn_predict_layers") &&
-      checkpoint.find("blk.0.attn_norm.weight") == nullptr && !checkpoint.tensors.empty())
+  const auto first = checkpoint.tensors.lower_bound("blk.0.");
+  const bool has_first_block = first != checkpoint.tensors.end() && first->first.starts_with("blk.0.");
+  if (checkpoint.metadata.contains(checkpoint.architecture() + ".nextn_predict_layers") && !has_first_block &&
+      !checkpoint.tensors.empty())
     throw LoadError("{}: this holds only a draft head, not a model; give it to {}", checkpoint.source(),
                     option::kDraftHead);
 }

@@ -12,6 +12,10 @@ struct JoinedPart {
   int64_t rows;
 };
 
+constexpr const char* kMixers[][4]{
+    {"hc_attn_down_inject.weight", "hc_attn_down.weight", "hc_attn_up.weight", "hc_attn_inject.weight"},
+    {"hc_ffn_down_inject.weight", "hc_ffn_down.weight", "hc_ffn_up.weight", "hc_ffn_inject.weight"}};
+
 // Empty unless `kind` names a joined matrix. The layer's output projection tells where the parts meet, and binding
 // checks each against the configuration.
 std::vector<JoinedPart> parts_of(const Checkpoint& checkpoint, const std::string& block, std::string_view kind,
@@ -20,6 +24,11 @@ std::vector<JoinedPart> parts_of(const Checkpoint& checkpoint, const std::string
   if (kind == "attn_qkv_gate.weight") {
     const int values = checkpoint.tensor(block + "ssm_out.weight").columns;
     return {{"attn_qkv.weight", rows - values}, {"attn_gate.weight", values}};
+  }
+  for (const auto& [joined, down, up, inject] : kMixers) {
+    if (kind != joined) continue;
+    const int rank = checkpoint.tensor(block + up).columns;
+    return {{down, rank}, {inject, rows - rank}};
   }
   // DeltaNet's own projection has this name too.
   const WeightData* const output = checkpoint.find(block + "attn_output.weight");

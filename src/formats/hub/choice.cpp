@@ -51,8 +51,8 @@ std::optional<std::filesystem::path> find_cached(const HubName& name, const HubO
   if (choice.layout == FileLayout::peft_adapter) return folder;
   if (choice.layout == FileLayout::gguf)
     return all_present(shard_names(choice.first)) ? std::optional(*folder / choice.first) : std::nullopt;
-  const bool lacks_tokenizer =
-      !files.contains(kTokenizerFile) && snapshot_kind(*folder, options.families) == FileKind::model;
+  const bool lacks_tokenizer = !files.contains(kTokenizerFile) && !files.contains(kCompatibleTokenizerFile) &&
+                               snapshot_kind(*folder, options.families) == FileKind::model;
   return !lacks_tokenizer && all_present(weight_files(*folder)) ? folder : std::nullopt;
 } catch (const LoadError&) {
   return std::nullopt;

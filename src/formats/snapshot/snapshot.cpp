@@ -137,8 +137,11 @@ Checkpoint read_snapshot(const std::filesystem::path& folder, Families families,
   const Metadata generation = read_optional_settings(folder / "generation_config.json");
   add_special_tokens(config, generation, metadata);
   add_sampling(generation, metadata);
-  if (auto text = find_chat_template(folder)) metadata.set("tokenizer.chat_template", std::move(*text));
-  if (is_present(folder / kTokenizerFile)) checkpoint.tokenizer_file = folder / kTokenizerFile;
+  // The later one wins.
+  for (const std::filesystem::path& place : {folder / kCompatibleTokenizerFolder, folder}) {
+    if (auto text = find_chat_template(place)) metadata.set("tokenizer.chat_template", std::move(*text));
+    if (is_present(place / kTokenizerFile)) checkpoint.tokenizer_file = place / kTokenizerFile;
+  }
 
   add_translated_tensors(read_stored_tensors(folder, CheckpointPart::model), translation.tensors, checkpoint);
   if (!translation.tied_output && checkpoint.find("output.weight") == nullptr)

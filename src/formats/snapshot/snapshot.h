@@ -9,6 +9,9 @@
 namespace weir {
 
 inline constexpr const char* kTokenizerFile = "tokenizer.json";
+// Qwen4's own tokenizer is Python, and the usual files lie here.
+inline constexpr const char* kCompatibleTokenizerFolder = "tokenizer-compat";
+inline constexpr const char* kCompatibleTokenizerFile = "tokenizer-compat/tokenizer.json";
 inline constexpr const char* kRotationFile = "hadamard_packing.json";
 inline constexpr const char* kProcessorFile = "processor_config.json";
 inline constexpr const char* kImageProcessorFile = "preprocessor_config.json";
@@ -18,9 +21,17 @@ inline constexpr const char* kImageProcessorFile = "preprocessor_config.json";
 inline constexpr const char* kSnapshotTowers = "snapshot";
 
 // What a snapshot may hold beside config.json and the weights.
-inline constexpr std::array kSnapshotExtras{"generation_config.json", kTokenizerFile,       "tokenizer_config.json",
-                                            "chat_template.jinja",    "chat_template.json", kRotationFile,
-                                            kProcessorFile,           kImageProcessorFile};
+inline constexpr std::array kSnapshotExtras{"generation_config.json",
+                                            kTokenizerFile,
+                                            "tokenizer_config.json",
+                                            "chat_template.jinja",
+                                            "chat_template.json",
+                                            kRotationFile,
+                                            kProcessorFile,
+                                            kImageProcessorFile,
+                                            kCompatibleTokenizerFile,
+                                            "tokenizer-compat/tokenizer_config.json",
+                                            "tokenizer-compat/chat_template.jinja"};
 
 // Throws the LoadError that read_snapshot() would throw for this folder's config.json and extras. Needs no weights.
 void check_snapshot_config(const std::filesystem::path& folder, Families families,

@@ -64,6 +64,7 @@ WeightData transformed(const WeightData& data, Transform transform) {
 // The experts may lie in several shards, so the stack keeps them all.
 WeightData stack_experts(const std::map<int, WeightData>& experts, const std::string& name, const std::string& source) {
   const WeightData& first = experts.begin()->second;
+  const char* const part = name == kLayerEmbeddings ? "shard" : "expert";
   WeightData stack{.type = first.type,
                    .rows = first.rows,
                    .columns = first.columns,
@@ -71,10 +72,10 @@ WeightData stack_experts(const std::map<int, WeightData>& experts, const std::st
                    .mapped = first.mapped};
   for (const auto& [index, expert] : experts) {
     if (std::cmp_not_equal(index, stack.matrices.size()))
-      throw LoadError("{}: expert {} of {} is missing", source, stack.matrices.size(), name);
+      throw LoadError("{}: {} {} of {} is missing", source, part, stack.matrices.size(), name);
     if (expert.matrices.size() != 1 ||
         std::tie(expert.type, expert.rows, expert.columns) != std::tie(first.type, first.rows, first.columns))
-      throw LoadError("{}: expert {} of {} differs from the others in type or shape", source, index, name);
+      throw LoadError("{}: {} {} of {} differs from the others in type or shape", source, part, index, name);
     stack.matrices.push_back(expert.matrices.front());
   }
   return stack;
@@ -108,7 +109,8 @@ void add_translated_tensors(const std::map<std::string, WeightData>& stored, Ten
     std::string pattern(without_wrappers(stored_name));
     const bool plain = pattern.find_first_of("#*") == std::string::npos;
     const std::optional<int> layer = extract_index(pattern, "layers.", "#");
-    const std::optional<int> expert = extract_index(pattern, "experts.", "*");
+    std::optional<int> expert = extract_index(pattern, "experts.", "*");
+    if (!expert) expert = extract_index(pattern, ".shard_", "*");
     const auto rule = rules.find(pattern);
     if (!plain || rule == rules.end())
       throw LoadError("{}: tensor {} is not supported in a {} model", source, stored_name, architecture);
@@ -117,7 +119,7 @@ void add_translated_tensors(const std::map<std::string, WeightData>& stored, Ten
     if (layer) {
       if (*layer >= layers)
         throw LoadError("{}: tensor {} lies beyond the {} layers of config.json", source, stored_name, layers);
-      name.replace(name.find('#'), 1, std::to_string(*layer));
+      if (const size_t at = name.find('#'); at != name.npos) name.replace(at, 1, std::to_string(*layer));
     }
     const bool added = expert ? single_experts[name].emplace(*expert, data).second
                               : checkpoint.tensors.emplace(name, transformed(data, rule->second.transform)).second;

@@ -19,7 +19,8 @@ int64_t TextConfig::size(std::string_view key, int64_t fallback, int64_t least, 
   throw LoadError("{}: {} is {}, expected {} to {}", file_.source(), full_key(key), value, least, most);
 }
 
-Metadata::Integers TextConfig::layers_of_type(std::string_view other, int64_t layers, int64_t interval) const {
+Metadata::Integers TextConfig::layers_of_type(std::string_view other, int64_t layers, int64_t interval,
+                                              std::span<const std::string_view> also_full) const {
   Metadata::Integers marks(layers, 1);
   if (!contains("layer_types")) {
     for (int64_t layer = interval - 1; layer < layers; layer += interval) marks[layer] = 0;
@@ -29,7 +30,7 @@ Metadata::Integers TextConfig::layers_of_type(std::string_view other, int64_t la
   if (types.size() != marks.size())
     throw LoadError("{}: layer_types has {} values for {} layers", file_.source(), types.size(), layers);
   for (size_t layer = 0; layer < marks.size(); ++layer) {
-    if (types[layer] == "full_attention") {
+    if (types[layer] == "full_attention" || std::count(also_full.begin(), also_full.end(), types[layer]) > 0) {
       marks[layer] = 0;
     } else if (types[layer] != other) {
       refuse("layer_types", quote(types[layer]));

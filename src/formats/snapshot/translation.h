@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,11 +27,14 @@ class TextConfig {
   // An integer from `least` to `most`.
   int64_t size(std::string_view key, int64_t fallback, int64_t least = 1, int64_t most = 1 << 24) const;
   int64_t layers(int64_t fallback) const { return size("num_hidden_layers", fallback, 1, 4096); }
+  // A scalar gives one element, and a missing key none.
+  std::vector<int64_t> integers(std::string_view key) const { return file_.list<int64_t>(full_key(key)); }
   // The keys of everything nested in the object `key`, without that prefix.
   std::vector<std::string> members(std::string_view key) const { return file_.members(full_key(key)); }
 
   // 1 for each layer of type `other`, 0 for full attention. Without "layer_types", every `interval`th layer is full.
-  Metadata::Integers layers_of_type(std::string_view other, int64_t layers, int64_t interval) const;
+  Metadata::Integers layers_of_type(std::string_view other, int64_t layers, int64_t interval,
+                                    std::span<const std::string_view> also_full = {}) const;
   // Multimodal configurations may say it at the top level alone.
   bool tied_output(bool fallback) const;
   // The key of the object that holds a model's one set of rotary parameters.
@@ -70,7 +74,7 @@ struct TensorRule {
 };
 
 // By the name in the snapshot, without "model." and "language_model.". "#" stands for the layer on both sides, and "*"
-// for an expert that is stored on its own.
+// for an expert or a shard of a table that is stored on its own.
 using TensorRules = std::map<std::string_view, TensorRule, std::less<>>;
 
 struct SnapshotTranslation {

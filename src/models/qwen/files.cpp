@@ -55,14 +55,56 @@ std::optional<SnapshotTranslation> translate_qwen35(std::string_view type, const
                                                     CheckpointPart /*part*/) {
   const bool experts = type == "qwen3_5_moe";
   if (type != "qwen3_5" && !experts) return std::nullopt;
-  const TextConfig config(file);
+  return translate_qwen(TextConfig(file), experts, {});
+}
+
+// For Ollama's older files.
+void normalise_qwen35(Checkpoint& checkpoint) {
+  const std::string architecture = checkpoint.architecture();
+  Metadata& metadata = checkpoint.metadata;
+  rename_endings(checkpoint, ".ssm_dt", ".ssm_dt.bias");
+
+  // Zeros mark the DeltaNet layers.
+  const std::string heads_key = architecture + ".attention.head_count_kv";
+  const std::vector<int64_t> heads = metadata.list<int64_t>(heads_key);
+  if (std::find(heads.begin(), heads.end(), 0) != heads.end()) {
+    metadata.set(heads_key, *std::max_element(heads.begin(), heads.end()));
+    Metadata::Integers recurrent;
+    for (const int64_t count : heads) recurrent.push_back(count == 0 ? 1 : 0);
+    metadata.set(architecture + ".attention.recurrent_layers", recurrent);
+  }
+
+  const std::string sections_key = architecture + ".rope.dimension_sections";
+  if (const auto sections = metadata.list<int64_t>(sections_key); sections.size() == 3)
+    metadata.set(sections_key, Metadata::Integers{sections[0], sections[1], sections[2], 0});
+
+  if (!metadata.get(architecture + ".ssm.v_head_reordered", true)) metadata.set(kGroupedValueHeads, true);
+}
+
+// By the rest of their names.
+std::map<std::string, WeightData> tensors_under(const Checkpoint& file, const std::string& prefix) {
+  std::map<std::string, WeightData> found;
+  for (const auto& [name, data] : file.tensors)
+    if (name.starts_with(prefix)) found.emplace(name.substr(prefix.size()), data);
+  return found;
+}
+
+std::optional<Checkpoint> extract_qwen35_head(const Checkpoint& file) {
+  if (file.architecture() != "qwen35" && file.architecture() != "qwen35moe") return std::nullopt;
+  return extract_qwen_head(file, qwen35_head_tensors());
+}
+
+}  // namespace
+
+SnapshotTranslation translate_qwen(const TextConfig& config, bool experts,
+                                   std::span<const std::string_view> attention_types) {
   config.require("hidden_act", "silu");
   config.require_off("attention_bias");
   const std::string rope = config.rope_key();
 
   const int64_t layers = config.layers(experts ? 40 : 32);
   const Metadata::Integers recurrent =
-      config.layers_of_type("linear_attention", layers, config.size("full_attention_interval", 4));
+      config.layers_of_type("linear_attention", layers, config.size("full_attention_interval", 4), attention_types);
   const int64_t interval = std::find(recurrent.begin(), recurrent.end(), 0) - recurrent.begin() + 1;
   const int64_t head_size = config.size("head_dim", 256);
   const double rotated = static_cast<double>(head_size) * config.rope_fraction(rope, 0.25);
@@ -106,41 +148,9 @@ std::optional<SnapshotTranslation> translate_qwen35(std::string_view type, const
   return translation;
 }
 
-// For Ollama's older files.
-void normalise_qwen35(Checkpoint& checkpoint) {
-  const std::string architecture = checkpoint.architecture();
-  Metadata& metadata = checkpoint.metadata;
-  rename_endings(checkpoint, ".ssm_dt", ".ssm_dt.bias");
-
-  // Zeros mark the DeltaNet layers.
-  const std::string heads_key = architecture + ".attention.head_count_kv";
-  const std::vector<int64_t> heads = metadata.list<int64_t>(heads_key);
-  if (std::find(heads.begin(), heads.end(), 0) != heads.end()) {
-    metadata.set(heads_key, *std::max_element(heads.begin(), heads.end()));
-    Metadata::Integers recurrent;
-    for (const int64_t count : heads) recurrent.push_back(count == 0 ? 1 : 0);
-    metadata.set(architecture + ".attention.recurrent_layers", recurrent);
-  }
-
-  const std::string sections_key = architecture + ".rope.dimension_sections";
-  if (const auto sections = metadata.list<int64_t>(sections_key); sections.size() == 3)
-    metadata.set(sections_key, Metadata::Integers{sections[0], sections[1], sections[2], 0});
-
-  if (!metadata.get(architecture + ".ssm.v_head_reordered", true)) metadata.set(kGroupedValueHeads, true);
-}
-
-// By the rest of their names.
-std::map<std::string, WeightData> tensors_under(const Checkpoint& file, const std::string& prefix) {
-  std::map<std::string, WeightData> found;
-  for (const auto& [name, data] : file.tensors)
-    if (name.starts_with(prefix)) found.emplace(name.substr(prefix.size()), data);
-  return found;
-}
-
 // A model of one attention block, "blk.0", with the "nextn." tensors and no embedding. Its "target_block_count" is that
 // of the model that it was made for, and so is "vocab_size" if the file tells it.
-std::optional<Checkpoint> extract_qwen_head(const Checkpoint& file) {
-  if (file.architecture() != "qwen35" && file.architecture() != "qwen35moe") return std::nullopt;
+std::optional<Checkpoint> extract_qwen_head(const Checkpoint& file, TensorRules tensors) {
   const std::string prefix = file.architecture() + ".";
   const int blocks = file.metadata.get<int>(prefix + "block_count");
   const int head_blocks = file.metadata.get(prefix + "nextn_predict_layers", 0);
@@ -162,12 +172,10 @@ std::optional<Checkpoint> extract_qwen_head(const Checkpoint& file) {
   for (const auto& [name, data] : tensors_under(file, fmt::format("blk.{}.", layers)))
     head.tensors.emplace("blk.0." + name, data);
   // Snapshots, and Ollama's files, have the names and the norms of transformers.
-  add_translated_tensors(tensors_under(file, "mtp."), qwen35_head_tensors(), head);
+  add_translated_tensors(tensors_under(file, "mtp."), std::move(tensors), head);
   if (head.tensors.empty()) return std::nullopt;
   return head;
 }
-
-}  // namespace
 
 FamilyFiles qwen35_files() {
   return {.title = "Qwen3.5 to 3.8",
@@ -181,7 +189,7 @@ FamilyFiles qwen35_files() {
                    "expert_shared_count", "mrope_sections", "rope.mrope_interleaved", "rope.mrope_section"},
           .normalise = normalise_qwen35,
           .gates_queries = true,
-          .extract_head = extract_qwen_head};
+          .extract_head = extract_qwen35_head};
 }
 
 }  // namespace weir

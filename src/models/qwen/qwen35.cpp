@@ -1,5 +1,6 @@
 // Qwen3.5 to Qwen3.8: Gated DeltaNet layers with gated attention among them, each followed by a feed-forward network
-// or by experts. The checkpoint's norm weights already include the 1 that the reference adds to them.
+// or by experts. Qwen4 adds residual streams, an index for attention, and n-grams. The checkpoint's norm weights
+// already include the 1 that the reference adds to them.
 #include "models/qwen/qwen35.h"
 
 #include <fmt/core.h>
@@ -10,91 +11,14 @@
 #include <vector>
 
 #include "models/attention.h"
+#include "models/qwen/delta_net.h"
+#include "models/qwen/ngrams.h"
+#include "models/qwen/residual.h"
 
 namespace weir {
 namespace {
 
-RecurrentLayout read_recurrent_layout(const Settings& settings) {
-  const int value_heads = settings.integer("ssm.time_step_rank", {1, kMostHeads});
-  const int key_heads = settings.integer("ssm.group_count", {1, kMostHeads});
-  settings.expect_divisor("ssm.group_count", key_heads, value_heads);
-  const int values = settings.integer("ssm.inner_size");
-  settings.expect_divisor("ssm.time_step_rank", value_heads, values);
-  return {.key_heads = key_heads,
-          .value_heads = value_heads,
-          .key_size = settings.head_size("ssm.state_size"),
-          .value_size = settings.head_size("ssm.inner_size", values / value_heads),
-          .taps = settings.integer("ssm.conv_kernel", {2, kMostTaps})};
-}
-
-// [channels, taps] -> [taps, channels]
-Tensor bind_convolution(Binder& binder, const std::string& name, const RecurrentLayout& layout) {
-  const size_t channels = layout.channels();
-  const size_t taps = layout.taps;
-  const std::vector<float> stored = binder.values(name, layout.channels(), layout.taps);
-  std::vector<float> transposed(stored.size());
-  for (size_t channel = 0; channel < channels; ++channel)
-    for (size_t tap = 0; tap < taps; ++tap) transposed[tap * channels + channel] = stored[channel * taps + tap];
-  return binder.constant(transposed, layout.channels());
-}
-
-// The only layer that declares recurrent state, and the only one that reads it.
-class GatedDeltaNet {
- public:
-  GatedDeltaNet(Binder& binder, const std::string& block, bool writes_last_state, StateSpec& state)
-      : slot_(state.add_recurrent(read_recurrent_layout(binder.settings()))), writes_last_state_(writes_last_state) {
-    const RecurrentLayout& layout = slot_.layout;
-    const int values = layout.value_heads * layout.value_size;
-    mixed_ = binder.matrix(block + "attn_qkv.weight", layout.channels(), binder.width());
-    gate_ = binder.matrix(block + "attn_gate.weight", values, binder.width());
-    decay_ = binder.precise_matrix(block + "ssm_alpha.weight", layout.value_heads, binder.width());
-    strength_ = binder.precise_matrix(block + "ssm_beta.weight", layout.value_heads, binder.width());
-    weights_ = {.convolution = bind_convolution(binder, block + "ssm_conv1d.weight", layout),
-                .decay_rate = binder.vector(block + "ssm_a", layout.value_heads),
-                .decay_bias = binder.vector(block + "ssm_dt.bias", layout.value_heads),
-                .output_norm = binder.norm(block + "ssm_norm.weight", layout.value_size),
-                .tiled_heads = !binder.flag(kGroupedValueHeads)};
-    if (writes_last_state) binder.begin_wanted_rows();
-    output_ = binder.matrix(block + "ssm_out.weight", binder.width(), values);
-  }
-
-  // `input` is [rows, width] -> [rows left in the pass, width]
-  Tensor run(Pass& pass, const Tensor& input) const {
-    const std::vector<RecurrentRun> runs = pass.recurrent(slot_);
-    const Matrix* const matrices[]{mixed_.get(), gate_.get(), decay_.get(), strength_.get()};
-    const std::vector<Tensor> projected = pass.ops.project(input, matrices);
-    const DeltaNetInputs inputs{projected[0], projected[1], projected[2], projected[3]};
-    const Tensor recalled = pass.ops.delta_net(inputs, weights_, {slot_.layout, slot_.offset, runs});
-    for (DraftedRun& drafted : pass.drafted()) log_inputs(pass.ops, inputs, runs[drafted.sequence], drafted);
-    return pass.ops.multiply(writes_last_state_ ? pass.keep_wanted_rows(recalled) : recalled, *output_);
-  }
-
- private:
-  // The state before the step is intact, so the tokens that stay can be played on it again. Their inputs are a
-  // sixtieth of its size each.
-  void log_inputs(Backend& ops, const DeltaNetInputs& inputs, const RecurrentRun& run, DraftedRun& drafted) const {
-    const auto copy = [&](const Tensor& all) {
-      const Tensor own = all.slice_rows(drafted.first_row, run.rows);
-      return ops.join_rows({&own, 1});
-    };
-    const DeltaNetInputs log{copy(inputs.mixed), Tensor(), copy(inputs.decay), copy(inputs.strength)};
-    drafted.retractions.emplace_back([this, &ops, log, run](int kept) {
-      const RecurrentRun shorter{kept, run.before, run.after};
-      ops.delta_net(
-          {log.mixed.slice_rows(0, kept), Tensor(), log.decay.slice_rows(0, kept), log.strength.slice_rows(0, kept)},
-          weights_, {slot_.layout, slot_.offset, {&shorter, 1}});
-    });
-  }
-
-  RecurrentSlot slot_;
-  bool writes_last_state_;
-  std::unique_ptr<Matrix> mixed_;
-  std::unique_ptr<Matrix> gate_;
-  std::unique_ptr<Matrix> decay_;
-  std::unique_ptr<Matrix> strength_;
-  DeltaNetWeights weights_;
-  std::unique_ptr<Matrix> output_;
-};
+constexpr int kMostIndexHeads = 64;
 
 struct QwenExperts {
   std::unique_ptr<Matrix> router;
@@ -104,9 +28,9 @@ struct QwenExperts {
 };
 
 struct QwenLayer {
-  Norm mixer_norm;
+  Residual mixer_residual;
   std::variant<Attention, GatedDeltaNet> mixer;
-  Norm feed_forward_norm;
+  Residual feed_forward_residual;
   FeedForward feed_forward;  // beside experts, the shared one
   std::optional<QwenExperts> experts;
 };
@@ -141,10 +65,27 @@ AttentionShape read_gated_attention(Binder& binder) {
           .gated = true};
 }
 
+// For each block.
+std::vector<IndexShape> read_indexes(const Settings& settings, int blocks) {
+  std::vector<IndexShape> shapes(blocks);
+  const char* const key = "attention.compress_ratios";
+  if (!settings.has(key)) return shapes;
+  const std::vector<int> ratios = settings.integers(key, blocks, {0, kLargestWidth});
+  for (int index = 0; index < blocks; ++index) {
+    if (ratios[index] == 0) continue;
+    if (ratios[index] != kBlockTokens)
+      settings.refuse(key, fmt::format("has {}, and only 0 and {} are supported", ratios[index], kBlockTokens));
+    shapes[index] = {.heads = settings.integer("attention.indexer.head_count", {1, kMostIndexHeads}),
+                     .size = settings.head_size("attention.indexer.key_length"),
+                     .blocks = settings.integer("attention.indexer.top_k", {kBlockTokens}) / kBlockTokens};
+  }
+  return shapes;
+}
+
 void bind_feed_forward(Binder& binder, const std::string& block, QwenLayer& layer) {
   const Settings& settings = binder.settings();
-  // Despite its name, this norm comes before the feed-forward network.
-  layer.feed_forward_norm = binder.norm(block + "post_attention_norm.weight");
+  // Despite its name, that norm comes before the feed-forward network.
+  layer.feed_forward_residual = Residual::of_block(binder, block + "post_attention_norm", block + "hc_ffn_");
   const ExpertShape experts = ExpertShape::read(settings);
   if (experts.count == 0) {
     layer.feed_forward = binder.feed_forward(block, settings.integer("feed_forward_length"), Activation::silu);
@@ -161,7 +102,8 @@ void bind_feed_forward(Binder& binder, const std::string& block, QwenLayer& laye
 
 class Qwen35 final : public Layers {
  public:
-  Qwen35(Binder& binder, StateSpec& state, bool is_head) {
+  Qwen35(Binder& binder, StateSpec& state, bool is_head)
+      : is_head_(is_head), streams_(count_streams(binder.settings())) {
     const Settings& settings = binder.settings();
     const int blocks = settings.integer("block_count", {1, kMostLayers});
     const int layers = blocks - settings.count("nextn_predict_layers", blocks - 1);
@@ -172,14 +114,17 @@ class Qwen35 final : public Layers {
     const std::vector<int> key_value_heads = settings.integers("attention.head_count_kv", blocks, {1, kMostHeads});
     AttentionShape shape = read_gated_attention(binder);
     shape.hides_first = is_head;
+    const std::vector<IndexShape> indexes = read_indexes(settings, blocks);
+    if (!is_head && !settings.list("ple.layers").empty()) ngrams_.emplace(binder, layers, state);
     for (int index = 0; index < layers; ++index) {
       const std::string block = block_name(index);
       // A draft head's cache follows from the output of every row.
       const bool last = index == layers - 1 && !binder.has_draft_head();
       shape.key_value_heads = key_value_heads[index];
       shape.writes_last_state = last;
+      shape.index = indexes[index];
       using Mixer = decltype(QwenLayer::mixer);
-      QwenLayer layer{.mixer_norm = binder.norm(block + "attn_norm.weight"),
+      QwenLayer layer{.mixer_residual = Residual::of_block(binder, block + "attn_norm", block + "hc_attn_"),
                       .mixer = recurrent[index] ? Mixer(GatedDeltaNet(binder, block, last, state))
                                                 : Mixer(Attention(binder, block, shape, state))};
       bind_feed_forward(binder, block, layer);
@@ -190,11 +135,16 @@ class Qwen35 final : public Layers {
 
   void run(Pass& pass) const override {
     Backend& ops = pass.ops;
+    // The disk finds their rows while the layers before them run.
+    const std::vector<int64_t> ngram_rows = ngrams_ ? ngrams_->announce(pass) : std::vector<int64_t>();
+    // A draft head brings its streams along.
+    if (!is_head_) pass.x = repeat_for_streams(ops, pass.x, streams_);
     for (const QwenLayer& layer : layers_) {
-      const Tensor input = ops.norm(pass.x, layer.mixer_norm);
-      const Tensor mixed = std::visit([&](const auto& mixer) { return mixer.run(pass, input); }, layer.mixer);
-      ops.add(pass.x, mixed);
-      ops.add(pass.x, feed_forward(ops, layer, ops.norm(pass.x, layer.feed_forward_norm)));
+      if (ngrams_ && &layer == &layers_[ngrams_->layer()]) ngrams_->add(pass, ngram_rows);
+      layer.mixer_residual.around(pass, [&](const Tensor& input) {
+        return std::visit([&](const auto& mixer) { return mixer.run(pass, input); }, layer.mixer);
+      });
+      layer.feed_forward_residual.around(pass, [&](const Tensor& input) { return feed_forward(ops, layer, input); });
     }
   }
 
@@ -210,14 +160,23 @@ class Qwen35 final : public Layers {
     return output;
   }
 
+  bool is_head_;
+  int streams_;
+  std::optional<Ngrams> ngrams_;
   std::vector<QwenLayer> layers_;
 };
 
 Stack bind_qwen35(Binder& binder, StateSpec& state) {
-  return {.sampling = {.temperature = 1, .top_p = 0.95F, .top_k = 20},
-          .layers = std::make_unique<Qwen35>(binder, state, false),
-          .head_architecture = binder.architecture(),
-          .bind_head = bind_qwen35_head};
+  Stack stack{.sampling = {.temperature = 1, .top_p = 0.95F, .top_k = 20},
+              .streams = count_streams(binder.settings()),
+              .layers = std::make_unique<Qwen35>(binder, state, false),
+              .head_architecture = binder.architecture(),
+              .bind_head = bind_qwen35_head};
+  if (stack.streams > 1) {
+    const auto mixer = std::make_shared<Residual>(Residual::last(binder, "output_norm", "output_hc_"));
+    stack.last_mixer = [mixer](Backend& ops, const Tensor& streams) { return mixer->read(ops, streams); };
+  }
+  return stack;
 }
 
 }  // namespace
@@ -227,5 +186,7 @@ std::unique_ptr<Layers> bind_qwen35_head_layers(Binder& binder, StateSpec& state
 }
 
 Family qwen35_family() { return {qwen35_files(), bind_qwen35, spell_qwen35_towers, bind_qwen35_towers}; }
+
+Family qwen4_family() { return {qwen4_files(), bind_qwen35, spell_qwen35_towers, bind_qwen35_towers}; }
 
 }  // namespace weir

@@ -456,6 +456,19 @@ TEST(Repairs, TemplateThatIgnoresToolsRefusesThem) {
               testing::ThrowsMessage<RequestError>(HasSubstr("does not show it tools")));
 }
 
+TEST(Spelling, TheTemplateTellsWhetherLineBreaksBelongToAThought) {
+  const auto format_with = [](const std::string& breaks) {
+    const std::string source = "{% for m in messages %}{% if m.reasoning_content %}<think>" + breaks +
+                               "{{ m.reasoning_content }}" + breaks + "</think>" + breaks + breaks +
+                               "{% endif %}{{ m.content }}{% endfor %}";
+    return ChatFormat(tokenizer_of(false), TemplateSource{source, "test.jinja"});
+  };
+  EXPECT_EQ(&format_with("\n").dialect(), &qwen_dialect());
+  EXPECT_EQ(&format_with("").dialect(), &qwen4_dialect());
+  after_cue(qwen4_dialect(), "<|im_start|>").expect("<think>\nHm.\n</think>Yes.", {"\nHm.\n", "Yes."});
+  after_cue(qwen4_dialect(), "<think>").expect("Hm.</think>\n\nYes.", {"Hm.", "Yes."});
+}
+
 TEST(Continuing, ThoughtIsContinuedIfTheTemplateShowsIt) {
   const Conversation conversation =
       thinking({message("user", "a"), Json{{"role", "assistant"}, {"reasoning", "So, "}}});

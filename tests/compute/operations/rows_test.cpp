@@ -14,14 +14,55 @@ TEST_P(OperationTest, RowsAreJoinedSavedAndLoaded) {
   const std::vector<Tensor> parts{x.slice_columns(1, 2), x.slice_rows(0, 0).slice_columns(0, 2), x.slice_columns(0, 2)};
   EXPECT_EQ(read_all(*ops_, ops_->join_rows(parts)), (Values{2, 3, 5, 6, 1, 2, 4, 5}));
   EXPECT_EQ(read_all(*ops_, ops_->join_columns(parts[0], x)), (Values{2, 3, 1, 2, 3, 5, 6, 4, 5, 6}));
-  const std::shared_ptr<Buffer> state = ops_->allocate(3 * sizeof(float));
-  ops_->save_row(x.slice_rows(1, 1), *state);
-  EXPECT_EQ(read_all(*ops_, ops_->load_row(*state)), (Values{4, 5, 6}));
+  const std::shared_ptr<Buffer> state = ops_->allocate(6 * sizeof(float));
+  ops_->save_row(x.slice_rows(0, 1), *state, 3);
+  ops_->save_row(x.slice_rows(1, 1), *state, 0);
+  EXPECT_EQ(read_all(*ops_, ops_->load_row(*state, 1, 4)), (Values{5, 6, 1, 2}));
 
   EXPECT_THROW(ops_->join_rows({}), Error);
   EXPECT_THROW(ops_->join_rows(std::vector{x, parts[0]}), Error);
   EXPECT_THROW(ops_->join_columns(x, parts[1]), Error);
-  EXPECT_THROW(ops_->save_row(x, *state), Error);
+  EXPECT_THROW(ops_->save_row(x, *state, 0), Error);
+  EXPECT_THROW(ops_->save_row(x.slice_rows(0, 1), *state, 4), Error);
+  EXPECT_THROW(ops_->load_row(*state, 3, 4), Error);
+}
+
+TEST_P(OperationTest, StreamsAreNormedMixedAndAddedTo) {
+  constexpr int kRows = 3;
+  constexpr int kStreams = 4;
+  constexpr int kWidth = 530;
+  constexpr int kColumns = kStreams * kWidth;
+  const Values x = random_values(size_t{kRows} * kColumns, 1);
+  const Values gates = random_values(x.size(), 2);
+  const Values weights = random_values(kColumns, 3);
+  const Values shares = random_values(size_t{kRows} * kStreams, 4);
+  const Values found = run([&](Backend& ops) {
+    Tensor streams = ops.write(x, kColumns);
+    const Tensor normed = ops.norm_streams(streams, {ops.write(weights, kColumns), 0}, kStreams);
+    ops.add_to_streams(streams, ops.mix_streams(normed, ops.write(gates, kColumns), kStreams),
+                       ops.write(shares, kStreams));
+    return streams;
+  });
+
+  std::vector<double> means(size_t{kRows} * kWidth);
+  for (size_t first = 0; first < x.size(); first += kWidth) {
+    double squares = 0;
+    for (size_t i = first; i < first + kWidth; ++i) squares += x[i] * x[i] / kWidth;
+    for (size_t i = first; i < first + kWidth; ++i) {
+      means[i / kColumns * kWidth + i % kWidth] += x[i] / std::sqrt(squares) * weights[i % kColumns] *
+                                                   activate_exactly(Activation::sigmoid, gates[i]) / kStreams;
+    }
+  }
+  std::vector<double> expected(x.size());
+  for (size_t i = 0; i < x.size(); ++i)
+    expected[i] = x[i] + shares[i / kWidth] * means[i / kColumns * kWidth + i % kWidth];
+  expect_close(found, expected, 1e-5);
+}
+
+TEST_P(OperationTest, TheSignedRootOfASumKeepsItsSignAndAFloor) {
+  const Values x{10, 8, -1, -7, 3, -3, 0, -1e-9F};
+  const std::vector<double> expected{3, -2, 0, -1e-3};
+  expect_close(run([&](Backend& ops) { return ops.signed_root_of_sum(ops.write(x, 2), 0.5F); }), expected, 1e-5);
 }
 
 TEST_P(OperationTest, NormMatchesItsFormulaAtAnyWidth) {

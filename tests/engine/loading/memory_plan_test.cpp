@@ -33,6 +33,27 @@ TEST(MemoryPlan, CountsADraftHeadAndTheLogsOfDrafts) {
   EXPECT_EQ(drafting_bytes(spec, {.sequences = 4, .chunk = 512}) / kMebibyte, 96);
 }
 
+TEST(MemoryPlan, ExpertsThatDoNotFitShareWhatIsLeft) {
+  StateSpec spec;
+  spec.add_attention({.heads = 8, .head_size = 256}, 0);
+  MemoryNeeds needs{.weight_bytes = 10'000 * kMebibyte,
+                    .streaming = {9000 * kMebibyte, 100 * kMebibyte},
+                    .working_bytes = 100 * kMebibyte,
+                    .trained_context = 1 << 20};
+  EXPECT_EQ(plan_memory(needs, spec, 20'000 * kMebibyte).resident_experts, 1);
+  // Of the 4200 MiB that are left, state takes an eighth.
+  const MemoryPlan plan = plan_memory(needs, spec, 6000 * kMebibyte);
+  EXPECT_TRUE(plan.repack);
+  EXPECT_NEAR(plan.resident_experts, 4200 * 0.875 / 9000, 0.001);
+  EXPECT_GT(plan.workload.context, 60'000);
+  EXPECT_LE(plan.weight_bytes + needs.working_bytes + plan.state_bytes + plan.spare_bytes, 5400 * kMebibyte);
+  needs.workload.context = 256'000;
+  EXPECT_LT(plan_memory(needs, spec, 6000 * kMebibyte).resident_experts, 0.25);
+  // Not even the other weights fit.
+  needs.workload.context = 0;
+  EXPECT_FALSE(plan_memory(needs, spec, 1000 * kMebibyte).repack);
+}
+
 TEST(MemoryPlan, TakesTheTrainedLengthWhereItFits) {
   EXPECT_TRUE(plan_in(10'000, 0).repack);
   EXPECT_EQ(plan_in(10'000, 0).workload.context, 32768);

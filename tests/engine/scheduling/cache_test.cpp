@@ -161,7 +161,8 @@ TEST_P(Caching, ASpanOfEmbeddingsStandsForTheirTokens) {
   for (float& value : values) value *= checkpoint.architecture() == "gemma4" ? std::sqrt(static_cast<float>(width)) : 1;
   Request media = text;
   media.prompt.spans = {{.first = 19, .count = 1, .content = encoded(std::move(values))}};
-  media.prompt.tokens[19] = 1;
+  // Qwen4 hashes the placeholder.
+  if (checkpoint.architecture() != "qwen4exp") media.prompt.tokens[19] = 1;
   const TokenScore expected = ask(text).scores.at(0);
   const TokenScore found = ask(media).scores.at(0);
   EXPECT_EQ(found.top[0].token, expected.top[0].token);
@@ -590,8 +591,10 @@ TEST_P(Interleaving, EveryLogitEqualsAColdSolitaryRun) {
 
 std::string variant_name(const testing::TestParamInfo<const char*>& info) { return info.param; }
 
-INSTANTIATE_TEST_SUITE_P(Families, Caching, testing::Values("gemma_dense", "qwen_ends_recurrent"), variant_name);
-INSTANTIATE_TEST_SUITE_P(Families, Interleaving, testing::Values("gemma_e", "qwen_experts_head", "qwen_attention_only"),
+INSTANTIATE_TEST_SUITE_P(Families, Caching, testing::Values("gemma_dense", "qwen_ends_recurrent", "qwen4_experts"),
+                         variant_name);
+INSTANTIATE_TEST_SUITE_P(Families, Interleaving,
+                         testing::Values("gemma_e", "qwen_experts_head", "qwen_attention_only", "qwen4_head"),
                          variant_name);
 
 }  // namespace

@@ -22,6 +22,8 @@ layout(constant_id = 8) const bool kValueCodebook = false;
 // Loads that a thread has in flight: powers of two, up to 8.
 layout(constant_id = 9) const uint kKeyBatch = 8;
 layout(constant_id = 10) const uint kValueBatch = 8;
+// A task has one row, whose positions, `last_seen` too, count along its chosen blocks and then its tail.
+layout(constant_id = 11) const bool kSparse = false;
 const uint kQuads = kHeadSize / 4;
 
 struct Task {
@@ -34,6 +36,8 @@ struct Task {
   uint end_segment;
   uint growth;  // of last_seen, from row to row
   uint first_partial;
+  uint first_of_tail;
+  uint padding;
 };
 ARRAY(readonly, Tasks, Task, 8);
 
@@ -43,6 +47,9 @@ layout(push_constant) uniform Arguments {
   CacheTables tables;
   Address queries;
   Address partials;  // [any, kHeadSize + 4]
+  Address chosen;
+  uint chosen_stride;
+  uint chosen_blocks;
   uint query_stride;
   uint heads;    // of queries
   uint sharing;  // query heads for each key-value head
@@ -80,6 +87,14 @@ float block_scale(const uint bits, Address part, uint block, uint slot) {
 }
 
 uint first_seen(uint position) { return position + 1 - min(position + 1, window); }
+
+uint slot_at(Task task, uint position) {
+  if (!kSparse) return position;
+  const uint index = position / kBlockTokens;
+  const float block = Floats(row_address(chosen, task.first_row, chosen_stride)).at[min(index, chosen_blocks - 1)];
+  return index < chosen_blocks ? uint(block) * kBlockTokens + position % kBlockTokens
+                               : task.first_of_tail + position - chosen_blocks * kBlockTokens;
+}
 
 void score(Address keys, uint slot, out float scores[kQueries]) {
   precise float sums[kQueries];
@@ -131,18 +146,19 @@ void main() {
 
   for (uint segment = task.first_segment; segment < task.end_segment; ++segment) {
     // Other slots may hold anything, and are never read.
-    const uint first = max(segment * kSegmentTokens, first_seen(task.slot));
+    const uint first = max(segment * kSegmentTokens, kSparse ? 0 : first_seen(task.slot));
     const uint end = min((segment + 1) * kSegmentTokens, task.last_seen + (task.rows - 1) * task.growth + 1);
     const uint position = segment * kSegmentTokens + THREAD;
     barrier();
 
-    const uint stored = clamp(position, first, end - 1);
+    const uint stored = slot_at(task, clamp(position, first, end - 1));
     float scores[kQueries];
     score(Addresses(task.pages).at[stored / kPageTokens] + head * head_bytes, stored % kPageTokens, scores);
     bool seen[kQueries];
     [[unroll]] for (uint query = 0; query < kQueries; ++query) {
       const uint row = (first_query + query) / sharing;
-      seen[query] = position <= task.last_seen + row * task.growth && position >= first_seen(task.slot + row);
+      seen[query] = position <= task.last_seen + row * task.growth &&
+                    (kSparse ? stored : position) >= first_seen(task.slot + row);
       const uint peak = subgroupMax(to_ordered(seen[query] ? scores[query] : kLowest));
       if (subgroupElect()) atomicMax(peaks[query], peak);
     }
@@ -163,10 +179,12 @@ void main() {
         own_peaks[own] = peak;
       }
       [[dont_unroll]] for (uint batch = first / kValueBatch * kValueBatch; batch < end; batch += kValueBatch) {
-        const Address values = Addresses(task.pages).at[batch / kPageTokens] + head * head_bytes + key_bytes;
         [[unroll]] for (uint i = 0; i < kValueBatch; ++i) {
           const uint at = batch + i;
-          const uint slot = clamp(at, first, end - 1) % kPageTokens;
+          const uint source = slot_at(task, clamp(at, first, end - 1));
+          const uint page = (kSparse ? source : batch) / kPageTokens;
+          const Address values = Addresses(task.pages).at[page] + head * head_bytes + key_bytes;
+          const uint slot = source % kPageTokens;
           Words words = Words(values + slot * kHeadSize * kValueBits / 8);
           precise vec4 value = levels(kValueBits, kValueCodebook, words, 1, quad) *
                                block_scale(kValueBits, values, 4 * quad / kValueBlock, slot);

@@ -28,6 +28,8 @@ ARRAY(writeonly, OutputFloats, float, 4);
 ARRAY(writeonly, OutputFloatQuads, vec4, 16);
 
 const uint kPageTokens = 32;
+const uint kBlockTokens = 4;
+const uint kPageBlocks = kPageTokens / kBlockTokens;
 const float kLowest = -3e38;
 
 // `stride` is in 32-bit values.

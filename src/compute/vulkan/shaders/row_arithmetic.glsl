@@ -83,6 +83,14 @@ void centre(Step step, const bool aligned) {
   }
 }
 
+void signed_root(Step step, const bool aligned) {
+  precise vec4 sums = vec4(0);
+  FOR_EACH_QUAD(column) sums += SOURCE(column);
+  precise float own = (sums.x + sums.y) + (sums.z + sums.w);
+  precise float sum = workgroup_sum(own) * step.factor;
+  if (THREAD == 0) RowFloats(target_row(step)).at[0] = sign(sum) * sqrt(max(abs(sum), 1e-6));
+}
+
 void soft_cap(Step step, const bool aligned) {
   FOR_EACH_QUAD(column) {
     precise vec4 values = TARGET(column) * (2 / step.factor);

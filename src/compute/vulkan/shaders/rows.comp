@@ -71,5 +71,6 @@ void main() {
     if (IS(14)) activate_row(step, aligned, variant);
     if (IS(15)) clamp_row(step, aligned);
     if (IS(16)) centre(step, aligned);
+    if (IS(17)) signed_root(step, aligned);
   }
 }
