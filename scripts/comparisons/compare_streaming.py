@@ -59,8 +59,8 @@ def measure(server: ServerProcess, seed: int, tokens: int) -> str:
             if line.startswith(b"data: {") and any(one["text"] for one in json.loads(line[5:])["choices"]):
                 marks.append((time.perf_counter(), bytes_read(server)))
     (first, read_before), (last, read_after) = marks[0], marks[-1]
-    mebibytes = (read_after - read_before) / tokens / 2**20
-    return f"{len(prompt) / (first - began):8.1f} {tokens / (last - first):7.2f} {mebibytes:12.0f} {server.mebibytes('VmHWM'):9.0f}"
+    mebibytes, peak = (read_after - read_before) / tokens / 2**20, server.mebibytes("VmHWM")
+    return f"{len(prompt) / (first - began):8.1f} {tokens / (last - first):7.2f} {mebibytes:12.0f} {peak:9.0f}"
 
 
 def main() -> None:

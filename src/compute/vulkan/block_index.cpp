@@ -45,9 +45,9 @@ void choose_for_wave(Workspace& workspace, const Tensor& queries, const CacheVie
   const int blocks = budget.candidates(places.back());
   const Tensor scores = workspace.tensor(queries.rows, blocks);
   Accesses accesses{{queries.buffer.get()}, {scores.buffer.get()}};
-  std::vector<Address> keys;
-  for (int page = 0; page < divide_up(blocks, kPageBlocks); ++page)
-    keys.push_back(index_keys_of(cache, *accesses.reads.emplace_back(&page_of(cache, places[0].sequence, page))));
+  std::vector<Address> keys(divide_up(blocks, kPageBlocks));
+  for (int page = 0; page < std::ssize(keys); ++page)
+    keys[page] = index_keys_of(cache, *accesses.reads.emplace_back(&page_of(cache, places[0].sequence, page)));
   // A table lasts for one command.
   const auto upload_rows = [&](Address table) {
     std::vector<BlockRow> rows;

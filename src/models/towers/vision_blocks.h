@@ -48,8 +48,8 @@ class VisionBlocks {
 
   // Call it for each slice in turn, before any block.
   void add(Slice& slice, Memory& memory) const;
-  void store(int block, const Slice& slice, const Memory& memory) const;
-  void run(int block, const Slice& slice, const Memory& memory) const;
+  void store(int index, const Slice& slice, const Memory& memory) const;
+  void run(int index, const Slice& slice, const Memory& memory) const;
 
  private:
   struct Block {

@@ -9,7 +9,7 @@ void serve_chat_completions(const Call& call);
 void serve_chat_input_tokens(const Call& call);
 void serve_responses(const Call& call);
 void serve_response_input_tokens(const Call& call);
-void serve_transcription(const Call& call);
+void serve_transcription(const Call& form);
 
 namespace {
 
