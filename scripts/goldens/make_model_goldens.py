@@ -46,7 +46,7 @@ GEMMA = COMMON | {
 }
 GEMMA_LARGE = GEMMA | {"attention_k_eq_v": True, "num_global_key_value_heads": 1}
 
-QWEN = COMMON | {
+QWEN: dict[str, Any] = COMMON | {
     "model_type": "qwen3_5_text",
     "intermediate_size": 96,
     "head_dim": 64,

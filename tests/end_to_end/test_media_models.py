@@ -1,12 +1,14 @@
 """Every tower agrees with transformers, and the promises hold for what it gives."""
 
+import itertools
 import re
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
-from harness import Server
+from harness import Server, eventually
 from media_files import image_part, picture, saved
 from media_models import NAMES, Answer, golden, parts_of, servers, snapshots, tensors_of, text, write_snapshot  # noqa: F401
 
@@ -64,9 +66,17 @@ def test_an_image_is_encoded_once(snapshots, servers, name, tmp_path):
 
 
 def test_the_next_turn_is_prepared_with_its_images(servers):
-    first = Answer(servers("qwen"), TWIN, text("First?"), logit_bias={"64": 100})
-    messages = [{"role": "user", "content": [TWIN, text("First?")]}, first.reply["choices"][0]["message"]]
-    assert Answer(servers("qwen"), messages=[*messages, {"role": "user", "content": "More"}]).cached >= first.tokens
+    """A request that comes before the server has been idle interrupts that work, so it may take another try."""
+    server, questions = servers("qwen"), (text(f"Question {number}?") for number in itertools.count())
+
+    def is_prepared():
+        asked = next(questions)
+        first = Answer(server, TWIN, asked, logit_bias={"64": 100})
+        time.sleep(0.1)
+        messages = [{"role": "user", "content": [TWIN, asked]}, first.reply["choices"][0]["message"]]
+        return Answer(server, messages=[*messages, {"role": "user", "content": "More"}]).cached > first.tokens
+
+    eventually(is_prepared)
 
 
 def test_saved_state_is_not_used_with_another_tower(snapshots, tmp_path):

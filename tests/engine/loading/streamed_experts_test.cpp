@@ -1,3 +1,4 @@
+#include <gmock/gmock.h>
 #include <unistd.h>
 
 #include <fstream>
@@ -6,7 +7,7 @@
 #include "base/os/mapped_file.h"
 #include "compute/cpu/cpu_backend.h"
 #include "compute/cpu/residency.h"
-#include "compute/operations/operation_suite.h"
+#include "compute/random_data.h"
 
 namespace weir {
 namespace {
@@ -14,6 +15,7 @@ namespace {
 // Two layers of experts in a file. They are more than can be on their way at once.
 class StreamedExperts : public testing::Test {
  protected:
+  using Values = std::vector<float>;
   static constexpr int kWidth = 64;
   static constexpr int kExperts = 70;
   static constexpr int kLead = 37;  // so that no matrix starts at a block of the disk
@@ -44,7 +46,9 @@ class StreamedExperts : public testing::Test {
   Values apply(const FeedForward& weights, int rows, unsigned seed) const {
     const Tensor x = ops->write(random_values(size_t{kWidth} * rows, seed), kWidth);
     const Tensor logits = ops->write(random_values(size_t{kExperts} * rows, seed + 1000), kExperts);
-    return read_all(*ops, ops->experts(x, logits, weights, {4}));
+    Values values(size_t{kWidth} * rows);
+    ops->read(ops->experts(x, logits, weights, {4}), values);
+    return values;
   }
 
   const std::filesystem::path path = std::filesystem::temp_directory_path() / fmt::format("weir-experts-{}", getpid());
