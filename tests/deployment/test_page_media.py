@@ -72,5 +72,6 @@ def test_a_sound_can_be_sent_and_played(page, tmp_path):
         page.goto(server.url)
         pick(page, "tones.wav", "audio/wav", recorded(tones(4)))
         say(page, "Hear?")
-        expect(page.locator(".figures")).to_contain_text("of 126 prompt tokens")
+        # A hundred for the sound, two markers, five letters and the template.
+        expect(page.locator(".figures")).to_contain_text("of 125 prompt tokens")
         expect(page.locator(".user audio")).to_have_js_property("duration", 4)
