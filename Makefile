@@ -4,6 +4,7 @@
 # make test-clients            runs Claude Code, Codex, lm-eval and SmolVLM with the server; downloads some gigabytes
 # make test-deployment         tests the packages, the C API, the chat page, the metrics and a router
 # make test-vulkan             runs the slow tests of the GPU back end, which `make test` leaves out
+# make test-matrices           tests the GPU's cooperative matrices, with conda-forge's shader compiler and lavapipe
 # make test-arm                cross-compiles the kernels for Arm, and tests them under QEMU
 # make lint                    runs `make style` (format, ruff, mypy, shellcheck) and `make tidy` (clang-tidy)
 # make sanitize                runs the unit and end-to-end tests under ASan and UBSan, and the concurrent ones under TSan
@@ -13,13 +14,15 @@
 # CMAKE_ARGS go to CMake, as in CMAKE_ARGS=-DWEIR_WERROR=ON, and CTEST_ARGS choose unit tests, as in
 # CTEST_ARGS='-R formats'.
 
-.PHONY: build run package test test-deployment test-clients test-vulkan test-arm lint style tidy
+.PHONY: build run package test test-deployment test-clients test-vulkan test-matrices test-arm lint style tidy
 .PHONY: sanitize sanitize-address sanitize-thread fuzz format
 .NOTPARALLEL:
 
 TOOLS := .venv/bin
 PYTEST = $(TOOLS)/pytest --numprocesses=$$(nproc) --dist=loadfile
 CLIENTS := build/clients
+VULKAN_TOOLS := $(CURDIR)/build/vulkan-tools
+MATRIX_TESTS := CooperativeMatrices.*:*Product*/Vulkan:*Extreme*/Vulkan:*Route*/qwen_experts:Streaming.*InPieces*
 CONCURRENT_TESTS := bounds cache_scopes changed_files constraints doors http llama_routes media_models protocols run
 REQUIREMENTS := requirements-dev.txt tests/end_to_end/requirements.txt
 CXX_FILES = $(shell find $(wildcard bench examples include src tests) -name '*.cpp' -o -name '*.[ch]')
@@ -72,11 +75,22 @@ test-clients: build $(CLIENTS)/installed
 	scripts/setup/install_packages.sh deployment
 	unshare --map-root-user --net sh -c 'ip link set lo up && $(CLIENTS)/bin/pytest tests/clients'
 
-test-vulkan:
+test-vulkan: test-matrices
 	scripts/setup/install_packages.sh build test
 	cmake --preset test $(CMAKE_ARGS)
 	cmake --build --preset test --target vulkan_test
 	ctest --test-dir build --label-regex slow --output-on-failure --parallel $$(nproc)
+
+# Debian 12's have none. Its validation layer does not know them either.
+test-matrices: $(VULKAN_TOOLS)
+	scripts/setup/install_packages.sh build test
+	cmake --preset test -B build-matrices -DGLSLC=$(VULKAN_TOOLS)/bin/glslc $(CMAKE_ARGS)
+	cmake --build build-matrices --target vulkan_test
+	VK_DRIVER_FILES=$$(echo $(VULKAN_TOOLS)/share/vulkan/icd.d/lvp_icd*.json) GTEST_BRIEF=1 \
+	  GTEST_FILTER='$(MATRIX_TESTS)' build-matrices/tests/compute/vulkan/vulkan_test
+
+$(VULKAN_TOOLS):
+	micromamba create --quiet --yes --prefix $@ --channel conda-forge --override-channels 'shaderc>=2025' 'mesa-lavapipe>=26'
 
 test-arm:
 	scripts/setup/install_packages.sh build test lint arm
@@ -93,7 +107,7 @@ style: .venv/installed
 	$(TOOLS)/ruff format --check
 	$(TOOLS)/ruff check
 	$(TOOLS)/mypy
-	shellcheck .ci/run scripts/setup/*.sh
+	shellcheck .ci/run scripts/*/*.sh
 
 tidy:
 	scripts/setup/install_packages.sh build test lint

@@ -27,3 +27,11 @@ target_compile_options(depth_bench PRIVATE -O0)
 add_executable(gpu_step_bench gpu_step.cpp)
 target_link_libraries(gpu_step_bench PRIVATE weir_models weir_vulkan)
 target_compile_options(gpu_step_bench PRIVATE -O0)
+
+add_executable(gpu_profile_bench gpu_profile.cpp)
+target_link_libraries(gpu_profile_bench PRIVATE weir_models weir_vulkan)
+target_compile_options(gpu_profile_bench PRIVATE -O0)
+
+add_executable(gpu_compile_bench gpu_compile.cpp)
+target_link_libraries(gpu_compile_bench PRIVATE weir_engine)
+target_compile_options(gpu_compile_bench PRIVATE -O1)

@@ -20,13 +20,15 @@ namespace weir {
 namespace {
 
 // Stages that each need all of the one before. A layer has five: its input projections, attention or the recurrence,
-// the output projection, and the two of its feed-forward network. A router adds one, and so do the logits.
-int count_stages(const ModelFacts& facts) {
+// the output projection, and the two of its feed-forward network. A router adds one, a per-layer embedding's gate and
+// projection two, and the logits one.
+int count_stages(const Checkpoint& checkpoint, const ModelFacts& facts) {
+  const int layer_stages = checkpoint.find("blk.0.inp_gate.weight") != nullptr ? 7 : 5;
   std::set<int> routers;
   for (const MatrixFacts& matrix : facts.matrices) {
     if (matrix.is_expert) routers.insert(matrix.layer);
   }
-  return 5 * count_layers(facts.matrices) + static_cast<int>(routers.size()) + 1;
+  return layer_stages * count_layers(facts.matrices) + static_cast<int>(routers.size()) + 1;
 }
 
 void count_step(const Checkpoint& checkpoint, int depth) {
@@ -45,7 +47,7 @@ void count_step(const Checkpoint& checkpoint, int depth) {
   fmt::print("submissions  {}\n", after.submissions - before.submissions);
   fmt::print("dispatches   {}, and {} copies\n", after.dispatches - before.dispatches, after.copies - before.copies);
   fmt::print("barriers     {}, for {} dependent stages\n", after.barriers - before.barriers,
-             count_stages(sequence.facts()));
+             count_stages(checkpoint, sequence.facts()));
   fmt::print("MB read      {:.0f}, for {:.0f} of weights and state\n", (after.bytes - before.bytes) / 1e6,
              least_bytes / 1e6);
 }

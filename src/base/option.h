@@ -19,8 +19,8 @@ inline constexpr Option kAdapter{"lora"}, kCacheFolder{"cache_folder"}, kCacheFo
     kCacheMemory{"cache_mebibytes"}, kChunk{"the step's size"}, kContext{"context"}, kDevice{"device"},
     kDraftHead{"draft_head"}, kDraftLength{"the draft's length"}, kDraftType{"draft_type"},
     kEmbeddingTable{"the option for that table"}, kGpuLayers{"the number of GPU layers"},
-    kImageMost{"image_max_tokens"}, kImageLeast{"image_min_tokens"}, kMemory{"the limit of memory"},
-    kParallel{"parallel"}, kProjector{"mmproj"}, kTemplateFile{"chat_template_file"},
+    kGpuShares{"the shares of the GPUs"}, kImageMost{"image_max_tokens"}, kImageLeast{"image_min_tokens"},
+    kMemory{"the limit of memory"}, kParallel{"parallel"}, kProjector{"mmproj"}, kTemplateFile{"chat_template_file"},
     kTemplateText{"the template's text"}, kThreads{"threads"}, kTokenizer{"the option for a tokenizer"},
     kWeights{"weights"}, kWindowCacheType{"the cache type of windows"};
 // The server's.

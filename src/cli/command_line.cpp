@@ -60,7 +60,7 @@ int dispatch_command(std::vector<std::string> arguments) {
                     quality);
   add("devices", "List the CPU and the GPUs", "weir devices --check", [&] {
     return devices_command(checks_devices);
-  }).add_flag("--check", checks_devices, "Compare every kernel of each GPU with the CPU");
+  }).add_flag("--check", checks_devices, "Compare every kernel of each GPU with the CPU, and time the main ones");
   add("completion", "Print a completion script for bash and zsh", "source <(weir completion)",
       [&] { return print(completion_script(program)); });
   add("manual", "Print the manual page", "weir manual | man -l -", [&] { return print(manual_page(program)); });

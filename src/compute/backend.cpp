@@ -1,9 +1,15 @@
 #include "compute/backend.h"
 
+#include <numeric>
+
 #include "base/error.h"
 #include "compute/checks.h"
 
 namespace weir {
+
+std::shared_ptr<Buffer> Backend::allocate_shares(std::span<const size_t> bytes) {
+  return allocate(std::reduce(bytes.begin(), bytes.end()));
+}
 
 Tensor Backend::join_rows(std::span<const Tensor> parts) {
   if (parts.empty()) throw Error("join_rows: there are no parts");

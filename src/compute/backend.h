@@ -74,6 +74,7 @@ struct MatrixOptions {
   // For a stack of experts on the CPU. Below 1, only this share of them is kept repacked, those most used, and the
   // others are read from their file when they are chosen. The result is the same.
   double resident_share = 1;
+  int device = 0;  // among the GPUs that share a model
 };
 
 enum class Activation { silu, gelu, sigmoid, identity };  // gelu is the tanh approximation
@@ -148,6 +149,8 @@ struct DeltaNetInputs {
   Tensor strength;  // [rows, value_heads], before the sigmoid
 };
 
+inline constexpr int kClassCandidates = 4;
+
 class Backend : Pinned {
  public:
   virtual ~Backend() = default;
@@ -162,6 +165,8 @@ class Backend : Pinned {
 
   // Memory for state, with unspecified contents. Throws OutOfMemoryError when there is none.
   virtual std::shared_ptr<Buffer> allocate(size_t bytes) = 0;
+  // The same, where GPUs share a model: each holds this many consecutive bytes. One device holds them all.
+  virtual std::shared_ptr<Buffer> allocate_shares(std::span<const size_t> bytes);
   // Gives back the memory of dropped tensors, which it otherwise keeps for the next ones.
   virtual void release_idle() = 0;
   virtual void clear(Buffer& buffer) = 0;
@@ -182,6 +187,11 @@ class Backend : Pinned {
   virtual void wait(const Tensor& wanted) = 0;
   // `values` has x.rows * x.columns elements.
   virtual void read(const Tensor& x, std::span<float> values) = 0;
+
+  // For sampling without reading whole rows. Token t is in class t % classes, and each class gives its best values,
+  // best first, and then their tokens. A value that is not finite becomes a NaN, and the best.
+  // -> [rows, classes * 2 * kClassCandidates], or empty where it is as quick to read the rows
+  virtual Tensor candidates(const Tensor& logits) = 0;
 
   // State that is plain floats, from number `first` on. -> [1, count]
   virtual Tensor load_row(const Buffer& state, size_t first, int count) = 0;
@@ -275,7 +285,6 @@ class Backend : Pinned {
   virtual Tensor delta_net(const DeltaNetInputs& inputs, const DeltaNetWeights& weights,
                            const RecurrentView& state) = 0;
 
- private:
   // -> [rows, columns], with unspecified values
   virtual Tensor new_tensor(int rows, int columns) = 0;
   // to = from, which has the same shape

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <tuple>
+#include <utility>
 
 #include "base/error.h"
 #include "compute/panel_layout.h"
@@ -21,6 +23,36 @@ Tensor compute_rows(Backend& ops, int columns) {
   ops.add_normed(x, random_tensor(ops, 3, columns, 4), {.epsilon = 1e-6F});
   ops.soft_cap(x, 3);
   return x;
+}
+
+// A GPU's product of one row makes its input itself, and takes a gate along. Rounding may move a hidden value by a
+// level.
+Tensor compute_network(Backend& ops, WeightType type) {
+  constexpr int kWidth = 256;
+  const auto load = [&](unsigned seed) { return ops.load_matrix(random_weights(type, kWidth, kWidth, seed), {type}); };
+  const Tensor x = random_tensor(ops, 1, kWidth, 4);
+  ops.add(x, random_tensor(ops, 1, kWidth, 5));
+  const Norm norm{ops.write(random_values(kWidth, 6, 0.05F), kWidth), 1e-6F};
+  return ops.feed_forward(ops.norm(x, norm), {load(1), load(2), load(3), Activation::gelu});
+}
+
+// The best value of each class, and its token.
+Tensor compute_candidates(Backend& ops) {
+  constexpr int kClasses = 1024;
+  const std::vector<float> logits = random_values(size_t{20} * kClasses, 1);
+  if (const Tensor found = ops.candidates(ops.write(logits, static_cast<int>(logits.size())))) {
+    const Tensor classes = found.with_columns(2 * kClassCandidates);
+    const Tensor best = ops.join_columns(classes.slice_columns(0, 1), classes.slice_columns(kClassCandidates, 1));
+    ops.scale(best.slice_columns(1, 1), 1.0F / kClasses);
+    return best;
+  }
+  std::vector<float> best(size_t{2} * kClasses, -std::numeric_limits<float>::infinity());
+  for (size_t token = 0; token < logits.size(); ++token) {
+    float* const own = &best[token % kClasses * 2];
+    if (logits[token] > own[0])
+      std::tie(own[0], own[1]) = std::pair(logits[token], static_cast<float>(token) / kClasses);
+  }
+  return ops.write(best, 2);
 }
 
 Tensor compute_rotation(Backend& ops) {
@@ -69,6 +101,7 @@ Tensor compute_tower_rows(Backend& ops) {
 Tensor compute_attention(Backend& ops, const CacheLayout& layout) {
   constexpr int kFirst = 3 * kPageTokens;
   constexpr int kLength = 40;
+  constexpr int kHeads = 16;
   const std::shared_ptr<Buffer> owned[]{ops.allocate(layout.page_bytes()), ops.allocate(layout.page_bytes())};
   Buffer* const pages[]{owned[0].get(), owned[1].get()};
   const PageTable table{kFirst / kPageTokens, pages};
@@ -79,11 +112,13 @@ Tensor compute_attention(Backend& ops, const CacheLayout& layout) {
   const int size = layout.head_size;
   ops.store(random_tensor(ops, kLength, size, 1), random_tensor(ops, kLength, size, 2), cache, places);
 
-  const AttentionOptions options{1 / std::sqrt(static_cast<float>(size)), kLength - 3};
+  const AttentionOptions options{1 / std::sqrt(static_cast<float>(size)), kLength - 8};
   std::vector<Tensor> parts;
-  for (const auto& [rows, heads] : {std::pair{1, 2}, {1, 8}, {3, 8}}) {
-    const Tensor queries = random_tensor(ops, rows, heads * size, 3);
-    parts.push_back(ops.attention(queries, cache, std::span(places).last(rows), options).with_columns(size));
+  const std::vector<RowPlace> lone_rows(kLength, places.back());
+  for (const std::span<const RowPlace> own :
+       {std::span(std::as_const(places)).last(1), std::span(lone_rows), std::span(std::as_const(places)).last(9)}) {
+    const Tensor queries = random_tensor(ops, static_cast<int>(own.size()), kHeads * size, 3);
+    parts.push_back(ops.attention(queries, cache, own, options).with_columns(size));
   }
   return ops.join_rows(parts);
 }
@@ -184,6 +219,12 @@ std::vector<KernelCheck> kernel_checks(const KernelUse& use) {
            [=](Backend& ops) { return compute_products(ops, {.type = type, .compact = compact}); }});
     }
   }
+  for (const std::set<WeightType>* types : {&use.weight_types, &use.compact_types}) {
+    const auto type = std::ranges::find_if(*types, is_quantised);
+    if (type != types->end())
+      add({"a gated network", [type = *type](Backend& ops) { return compute_network(ops, type); }, 1e-2});
+  }
+  add({"candidates for sampling", compute_candidates});
   if (use.experts) add({"routing to experts", compute_experts});
   if (use.towers) add({"the operations of towers", compute_tower_rows});
   for (CacheLayout layout : use.caches) {

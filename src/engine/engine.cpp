@@ -125,7 +125,7 @@ Engine::Parts::Parts(Machine& shared, EngineOptions chosen)
   const ModelFacts shape = placed.model->facts();
   facts = {.architecture = checkpoint.architecture(),
            .backend = placed.backend->description(),
-           .on_gpu = placed.gpu.has_value(),
+           .gpus = placed.gpus,
            .vocabulary = shape.vocabulary,
            .context = std::min(placed.plan.workload.context, shape.trained_context),
            .pool_context = placed.plan.workload.context,
@@ -142,7 +142,7 @@ Engine::Parts::Parts(Machine& shared, EngineOptions chosen)
     tower_format = (placed.towers_on_gpu ? placed.backend : towers->cpu)->state_format();
   }
   options.context = placed.plan.workload.context;
-  options.device.pin_to(placed.gpu);
+  options.device.pin_to(placed.gpus);
 
   std::unique_ptr<Runtime> first = start(std::move(placed));
   files->check_loaded();
@@ -175,13 +175,15 @@ PlacedModel Engine::Parts::load_first() {
 }
 
 LoadOptions Engine::Parts::load_options() const {
-  return {.model = {.weights = options.weights, .cache = options.cache_types, .draft_head = head ? &*head : nullptr},
-          .device = options.device,
-          .workload = {.context = options.context, .sequences = options.parallel, .chunk = options.chunk},
-          .cache_mebibytes = options.cache_mebibytes,
-          .logit_rows = kLogitRows,
-          .drafts = options.drafter->drafts(),
-          .towers = towers ? towers->needs : TowerNeeds()};
+  return {
+      .model =
+          ModelOptions{.weights = options.weights, .cache = options.cache_types, .draft_head = head ? &*head : nullptr},
+      .device = options.device,
+      .workload = {.context = options.context, .sequences = options.parallel, .chunk = options.chunk},
+      .cache_mebibytes = options.cache_mebibytes,
+      .logit_rows = kLogitRows,
+      .drafts = options.drafter->drafts(),
+      .towers = towers ? towers->needs : TowerNeeds()};
 }
 
 EncoderOptions Engine::Parts::place_towers(Runtime& started) {

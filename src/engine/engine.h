@@ -61,10 +61,10 @@ struct EngineOptions {
 struct EngineFacts {
   std::string architecture;  // as the checkpoint names it
   std::string backend;       // for people
-  bool on_gpu = false;
-  int vocabulary = 0;    // rows of logits, which may exceed the tokenizer's size
-  int context = 0;       // the most tokens of one request, prompt and reply together
-  int pool_context = 0;  // the most tokens of all running requests
+  std::vector<int> gpus;     // their indices
+  int vocabulary = 0;        // rows of logits, which may exceed the tokenizer's size
+  int context = 0;           // the most tokens of one request, prompt and reply together
+  int pool_context = 0;      // the most tokens of all running requests
   int trained_context = 0;
   size_t bytes_per_decoded_token = 0;  // these two as in ModelFacts
   int64_t multiply_adds_per_prompt_token = 0;

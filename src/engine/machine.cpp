@@ -9,17 +9,13 @@
 #include "compute/vulkan/vulkan_backend.h"
 
 namespace weir {
-namespace {
 
-// Empty for a user without a home.
-std::filesystem::path pipeline_folder() {
+std::filesystem::path Machine::gpu_folder() {
   for (const auto& [name, below] : {std::pair{"XDG_CACHE_HOME", "weir"}, {"HOME", ".cache/weir"}})
     if (const char* folder = std::getenv(name); folder != nullptr && *folder == '/')
       return std::filesystem::path(folder) / below;
   return {};
 }
-
-}  // namespace
 
 Machine::Machine(int threads) {
   if (threads < 0 || threads > 1024) throw LoadError("{} is {}, not in [0, 1024]", option::kThreads, threads);
@@ -31,7 +27,7 @@ int Machine::threads() const { return pool_->size(); }
 std::unique_ptr<Backend> Machine::open_cpu() const { return make_cpu_backend(pool_); }
 
 std::unique_ptr<GpuBackend> Machine::open_gpu(const Gpu& gpu) const {
-  return make_vulkan_backend(gpu, open_cpu(), pipeline_folder());
+  return make_vulkan_backend(gpu, open_cpu(), gpu_folder());
 }
 
 size_t Machine::free_memory() {

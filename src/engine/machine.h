@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <filesystem>
 #include <memory>
 
 #include "compute/backend.h"
@@ -21,6 +22,8 @@ class Machine {
   // Each model has back ends of its own. Their operations take turns on the threads.
   std::unique_ptr<Backend> open_cpu() const;
   std::unique_ptr<GpuBackend> open_gpu(const Gpu& gpu) const;
+  // For what is known of each GPU. Empty for a user without a home.
+  static std::filesystem::path gpu_folder();
 
   // What the system can give now, but no more than the other models' plans leave.
   size_t free_memory();

@@ -90,7 +90,7 @@ CacheQuality QualityMeter::measure(const CacheChoice& choice) {
   int longest = 0;
   for (const TextPiece& piece : pieces_) longest = std::max(longest, static_cast<int>(piece.tokens.size()));
   ModelLoader loader(machine_, checkpoint_,
-                     {.model = {.weights = settings_.weights, .cache = choice},
+                     {.model = ModelOptions{.weights = settings_.weights, .cache = choice},
                       .device = settings_.device,
                       .workload = {.context = longest, .chunk = kQualityChunk},
                       .logit_rows = 2 * kQualityChunk});
@@ -106,7 +106,7 @@ CacheQuality QualityMeter::measure(const CacheChoice& choice) {
   Backend* const backend = placed.backend.get();
   const Model* const model = placed.model.get();
   // Every run is on the device of the first.
-  settings_.device.pin_to(placed.gpu);
+  settings_.device.pin_to(placed.gpus);
 
   QualityTally tally;
   size_t step = 0;

@@ -8,7 +8,7 @@ Attention::Attention(Binder& binder, const std::string& block, const AttentionSh
     : shape_(shape),
       cache_(state.add_attention(
           {shape.key_value_heads, head_size(), binder.cache_choice().for_window(shape.window), shape.index.size},
-          shape.window)) {
+          shape.window, layer_of(block))) {
   binder.settings().expect_divisor("attention.head_count_kv", shape.key_value_heads, shape.heads);
   const int size = shape.key_value_heads * head_size();
   key_ = binder.matrix(block + "attn_k.weight", size, binder.width());

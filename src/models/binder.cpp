@@ -23,14 +23,13 @@ void check_conversion(const Checkpoint& checkpoint, WeightType type) {
   }
 }
 
-// Of a tensor's name.
+}  // namespace
+
 int layer_of(std::string_view name) {
   int layer = kOutputLayer;
   if (name.starts_with("blk.")) std::from_chars(name.data() + 4, name.data() + name.size(), layer);
   return layer;
 }
-
-}  // namespace
 
 std::string block_name(int layer) { return fmt::format("blk.{}.", layer); }
 
@@ -121,7 +120,10 @@ std::unique_ptr<Matrix> Binder::reordered_matrix(const std::string& name, std::s
 
 std::unique_ptr<Matrix> Binder::precise_matrix(const std::string& name, int rows, int columns) {
   const WeightData& data = take(name, rows, columns);
-  return updated(load(name, data, data.type), name, rows);
+  binds_precise_ = !is_quantised(data.type);
+  std::unique_ptr<Matrix> matrix = updated(load(name, data, data.type), name, rows);
+  binds_precise_ = false;
+  return matrix;
 }
 
 FeedForward Binder::feed_forward(const std::string& block, int hidden, Activation activation,
@@ -180,6 +182,7 @@ std::unique_ptr<Matrix> Binder::updated(std::unique_ptr<Matrix> matrix, const st
 std::unique_ptr<Matrix> Binder::load(const std::string& name, const WeightData& data, WeightType type, int used,
                                      bool can_stream) {
   MatrixFacts& matrix = facts_.matrices.emplace_back(MatrixFacts{layer_of(name), name.ends_with("_exps.weight"), type});
+  matrix.is_precise = binds_precise_;
   const bool on_host = options_.placement.is_on_host(matrix);
   const bool compact = on_host ? options_.compact_on_host : options_.compact;
   const size_t matrix_bytes = data.rows * repacked_row_bytes(type, data.columns, compact);
@@ -193,7 +196,8 @@ std::unique_ptr<Matrix> Binder::load(const std::string& name, const WeightData& 
   widest_row_ = std::max(widest_row_, static_cast<size_t>(used) * std::max(outputs, data.columns));
   try {
     return backend_.load_matrix(data,
-                                {type, options_.repack, on_host, compact, can_stream ? options_.resident_experts : 1});
+                                {type, options_.repack, on_host, compact, can_stream ? options_.resident_experts : 1,
+                                 options_.placement.device_of(matrix.layer)});
   } catch (const Error& error) {
     refuse(name, fmt::format("cannot be loaded: {}", error.what()));
   }

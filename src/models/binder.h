@@ -95,11 +95,14 @@ class Binder {
 
   std::set<std::string, std::less<>> bound_;
   bool all_rows_ = true;
+  bool binds_precise_ = false;
   size_t widest_row_ = 0;  // in values
   ModelFacts facts_;
 };
 
 // "blk.3."
 std::string block_name(int layer);
+// Of a block's or a tensor's name, or kOutputLayer.
+int layer_of(std::string_view name);
 
 }  // namespace weir

@@ -27,6 +27,7 @@ class Decoder final : public Model {
     facts_.sampling = stack_.sampling;
     facts_.trained_context = RopeScaling::read(binder.settings()).context(context);
     if (options.draft_head != nullptr) bind_head(binder, options);
+    state_.split_at(options.placement.first_layers);
   }
 
   const ModelFacts& facts() const override { return facts_; }
@@ -60,6 +61,7 @@ class Decoder final : public Model {
     // Its own layers count from 0, but it goes where the output does.
     for (int* count : {&options.placement.host_layers, &options.placement.host_expert_layers})
       if (*count <= kOutputLayer) *count = 0;
+    std::ranges::fill(options.placement.first_layers, 0);
     Binder binder(head, backend_, options, facts_.vocabulary);
     state_.begin_head();
     head_ = stack_.bind_head(binder,

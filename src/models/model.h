@@ -36,6 +36,7 @@ struct MatrixFacts {
   WeightType type = WeightType::f32;  // that it runs in
   size_t bytes = 0;
   bool is_head = false;       // a draft head's
+  bool is_precise = false;    // small, and in floating point
   size_t streamed_bytes = 0;  // for experts that can be read on demand: of one in its file
 };
 
@@ -46,13 +47,19 @@ inline int count_layers(std::span<const MatrixFacts> matrices) {
   return layers;
 }
 
-// The matrices that a GPU leaves to the CPU: all of the first layers, and the experts of the first layers.
+// Where matrices lie. A GPU leaves to the CPU those of the first layers, and the experts of the first layers. It keeps
+// the precise ones, which could not be streamed.
 struct Placement {
   int host_layers = 0;
   int host_expert_layers = 0;
+  std::vector<int> first_layers = {};  // of each GPU after the first; the output is on the last
 
   bool is_on_host(const MatrixFacts& matrix) const {
-    return matrix.layer < host_layers || (matrix.is_expert && matrix.layer < host_expert_layers);
+    return !matrix.is_precise &&
+           (matrix.layer < host_layers || (matrix.is_expert && matrix.layer < host_expert_layers));
+  }
+  int device_of(int layer) const {
+    return static_cast<int>(std::ranges::upper_bound(first_layers, layer) - first_layers.begin());
   }
   bool operator==(const Placement&) const = default;
 };

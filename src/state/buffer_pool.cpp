@@ -1,5 +1,7 @@
 #include "state/buffer_pool.h"
 
+#include <numeric>
+
 namespace weir {
 
 struct BufferPool::Loan {
@@ -20,15 +22,16 @@ size_t BufferPool::used_bytes() const {
   return used_bytes_;
 }
 
-std::shared_ptr<Buffer> BufferPool::take(Backend& backend, size_t bytes) {
+std::shared_ptr<Buffer> BufferPool::take(Backend& backend, const std::vector<size_t>& shares) {
+  const size_t bytes = std::reduce(shares.begin(), shares.end());
   const auto loan = std::make_shared<Loan>();
   loan->pool = shared_from_this();
 
   const std::lock_guard lock(mutex_);
-  Buffers& idle = idle_[bytes];
+  Buffers& idle = idle_[shares];
   if (idle.empty()) {
     make_room(bytes);
-    idle.push_back(backend.allocate(bytes));
+    idle.push_back(backend.allocate_shares(shares));
     allocated_bytes_ += bytes;
   }
   loan->home = &idle;
@@ -43,10 +46,10 @@ void BufferPool::release_idle() {
 }
 
 void BufferPool::make_room(size_t bytes) {
-  for (auto& [size, idle] : idle_) {
+  for (auto& [shares, idle] : idle_) {
     while (!idle.empty() && allocated_bytes_ + bytes > limit_bytes_) {
+      allocated_bytes_ -= idle.back()->bytes();
       idle.pop_back();
-      allocated_bytes_ -= size;
     }
   }
 }

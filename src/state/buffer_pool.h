@@ -18,8 +18,8 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   size_t used_bytes() const;
 
   // The contents are unspecified, and the buffer comes back when its last reference goes. The caller has checked that
-  // used_bytes() + bytes is within the limit.
-  std::shared_ptr<Buffer> take(Backend& backend, size_t bytes);
+  // it fits within the limit. `shares` are as for Backend::allocate_shares().
+  std::shared_ptr<Buffer> take(Backend& backend, const std::vector<size_t>& shares);
   void release_idle();
 
  private:
@@ -33,7 +33,7 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   mutable std::mutex mutex_;
   size_t used_bytes_ = 0;
   size_t allocated_bytes_ = 0;
-  std::map<size_t, Buffers> idle_;  // by size
+  std::map<std::vector<size_t>, Buffers> idle_;  // by their shares
 };
 
 }  // namespace weir

@@ -204,7 +204,7 @@ Sequence StatePool::rebuild(int length, const Sequence& base, const std::functio
     const StatePart& part = parts[index];
     std::shared_ptr<Buffer> buffer = shared_page(base, part);
     if (!buffer) {
-      buffer = buffers_->take(backend_, part.bytes);
+      buffer = take(part.group);
       fill(index, *buffer);
     }
     const bool is_page = std::cmp_less(part.group, sequence.pages_.size());
@@ -255,22 +255,22 @@ size_t StatePool::bytes_needed(std::span<const Extension> extensions) const {
   return bytes;
 }
 
+std::shared_ptr<Buffer> StatePool::take(size_t group) { return buffers_->take(backend_, shares_[group]); }
+
 Sequence::Pages StatePool::extend_pages(const Extension& extension, size_t group) {
   const Sequence& sequence = *extension.sequence;
-  const size_t page_bytes = spec_.page_groups()[group].page_bytes;
   Sequence::Pages pages;
   if (sequence.length() > 0) {
     const Sequence::Pages& current = sequence.pages_[group];
     const bool shared = must_copy_last(current.held, sequence.length());  // asked before `pages` shares it too
     pages = current;
     if (shared) {
-      pages.held.back() = buffers_->take(backend_, page_bytes);
+      pages.held.back() = take(group);
       backend_.copy(*current.held.back(), *pages.held.back());
     }
   }
   // A page may be saved before it is full, and must not take along whatever its memory held before.
-  for (int added = pages_added(extension); added > 0; --added)
-    backend_.clear(*pages.held.emplace_back(buffers_->take(backend_, page_bytes)));
+  for (int added = pages_added(extension); added > 0; --added) backend_.clear(*pages.held.emplace_back(take(group)));
   return pages;
 }
 
@@ -280,16 +280,16 @@ Step::Change StatePool::prepare(const Extension& extension) {
   change.next.origin_ = buffers_;
   for (size_t group = 0; group < spec_.page_groups().size(); ++group)
     change.next.pages_.push_back(extend_pages(extension, group));
-  for (const size_t bytes : spec_.replaced_bytes()) {
-    if (extension.sequence->length() == 0)
-      backend_.clear(*change.replaced_before.emplace_back(buffers_->take(backend_, bytes)));
-    change.next.replaced_.push_back(buffers_->take(backend_, bytes));
+  const size_t first_replaced = spec_.page_groups().size();
+  for (size_t group = first_replaced; group < shares_.size(); ++group) {
+    if (extension.sequence->length() == 0) backend_.clear(*change.replaced_before.emplace_back(take(group)));
+    change.next.replaced_.push_back(take(group));
   }
   for (const int length : extension.forks) {
     Sequence& fork = change.forks.emplace_back(cut_pages(change.next, length));
     fork.replaced_ = change.next.replaced_;
     if (length == change.next.length_) continue;
-    for (std::shared_ptr<Buffer>& state : fork.replaced_) state = buffers_->take(backend_, state->bytes());
+    for (size_t index = 0; index < fork.replaced_.size(); ++index) fork.replaced_[index] = take(first_replaced + index);
   }
   return change;
 }

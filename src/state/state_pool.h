@@ -116,9 +116,12 @@ class StatePool : Pinned {
   size_t bytes_needed(std::span<const Extension> extensions) const;
   Sequence::Pages extend_pages(const Extension& extension, size_t group);
   Step::Change prepare(const Extension& extension);
+  // `group` is as in StatePart.
+  std::shared_ptr<Buffer> take(size_t group);
 
   Backend& backend_;
   StateSpec spec_;
+  std::vector<std::vector<size_t>> shares_ = spec_.shares();
   std::shared_ptr<BufferPool> buffers_;
 };
 

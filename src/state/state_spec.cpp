@@ -1,6 +1,7 @@
 #include "state/state_spec.h"
 
 #include <algorithm>
+#include <limits>
 #include <numeric>
 
 #include "base/arithmetic.h"
@@ -11,22 +12,25 @@ int PageGroup::first_page(int position) const {
   return window == 0 ? 0 : std::max(0, position - window + 1) / kPageTokens;
 }
 
-CacheSlot StateSpec::add_attention(const CacheLayout& layout, int window) {
+CacheSlot StateSpec::add_attention(const CacheLayout& layout, int window, int layer) {
   auto group = std::find_if(page_groups_.begin(), page_groups_.end(),
                             [&](const PageGroup& existing) { return existing.window == window; });
   if (group == page_groups_.end()) group = page_groups_.insert(group, {.window = window});
   const CacheSlot slot{static_cast<int>(group - page_groups_.begin()), group->page_bytes, layout, window};
   group->page_bytes += layout.page_bytes();
   cache_slots_.push_back(slot);
+  layer_parts_.push_back(
+      {true, slot.group, without_head_ ? std::numeric_limits<int>::max() : layer, layout.page_bytes()});
   return slot;
 }
 
-RecurrentSlot StateSpec::add_recurrent(const RecurrentLayout& layout) {
+RecurrentSlot StateSpec::add_recurrent(const RecurrentLayout& layout, int layer) {
   auto group = std::find_if(recurrent_groups_.begin(), recurrent_groups_.end(),
                             [&](const RecurrentGroup& existing) { return existing.layout == layout; });
   if (group == recurrent_groups_.end()) group = recurrent_groups_.insert(group, {.layout = layout});
   const RecurrentSlot slot{static_cast<int>(group - recurrent_groups_.begin()), group->bytes, layout};
   group->bytes += layout.bytes();
+  layer_parts_.push_back({false, slot.group, without_head_ ? std::numeric_limits<int>::max() : layer, layout.bytes()});
   return slot;
 }
 
@@ -44,6 +48,16 @@ std::vector<size_t> StateSpec::replaced_bytes() const {
   for (const RecurrentGroup& group : recurrent_groups_) sizes.push_back(group.bytes);
   sizes.insert(sizes.end(), history_bytes_.begin(), history_bytes_.end());
   return sizes;
+}
+
+std::vector<std::vector<size_t>> StateSpec::shares() const {
+  std::vector shares(page_groups_.size() + recurrent_groups_.size(), std::vector<size_t>(first_layers_.size() + 1));
+  for (const LayerPart& part : layer_parts_) {
+    const size_t device = std::ranges::upper_bound(first_layers_, part.layer) - first_layers_.begin();
+    shares[(part.is_page ? 0 : page_groups_.size()) + part.group][device] += part.bytes;
+  }
+  for (const size_t bytes : history_bytes_) shares.emplace_back(first_layers_.size() + 1).front() = bytes;
+  return shares;
 }
 
 size_t StateSpec::log_bytes_per_row() const {

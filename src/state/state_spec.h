@@ -64,12 +64,19 @@ struct Workload {
 
 class StateSpec {
  public:
-  CacheSlot add_attention(const CacheLayout& layout, int window);
-  RecurrentSlot add_recurrent(const RecurrentLayout& layout);
+  // The layers are declared in their order.
+  CacheSlot add_attention(const CacheLayout& layout, int window, int layer = 0);
+  RecurrentSlot add_recurrent(const RecurrentLayout& layout, int layer = 0);
   HistorySlot add_history(int rows, int columns);
   // What is declared from here on is a draft head's. It lies at the end of each page, and of each list.
   void begin_head() { without_head_ = std::make_shared<const StateSpec>(*this); }
 
+  // Each further device holds the state of the layers from one of these on. A head's is on the last, and histories on
+  // the first.
+  void split_at(std::vector<int> first_layers) { first_layers_ = std::move(first_layers); }
+
+  // For each group of StatePart, and each device: the bytes that it holds of a buffer.
+  std::vector<std::vector<size_t>> shares() const;
   const std::vector<PageGroup>& page_groups() const { return page_groups_; }
   const std::vector<RecurrentGroup>& recurrent_groups() const { return recurrent_groups_; }
   // In the order of their declaration.
@@ -93,6 +100,15 @@ class StateSpec {
   size_t bytes_for(const Workload& workload) const;
 
  private:
+  struct LayerPart {
+    bool is_page;
+    int group;
+    int layer;
+    size_t bytes;
+  };
+
+  std::vector<LayerPart> layer_parts_;
+  std::vector<int> first_layers_;
   std::vector<PageGroup> page_groups_;
   std::vector<RecurrentGroup> recurrent_groups_;
   std::vector<CacheSlot> cache_slots_;

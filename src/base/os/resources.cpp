@@ -78,6 +78,16 @@ void limit_memory(size_t bytes) { memory_limit = bytes; }
 
 bool has_memory_limit() { return memory_limit != 0; }
 
+size_t free_video_memory(long major, long minor) {
+  const std::filesystem::path device =
+      "/sys/dev/char/" + std::to_string(major) + ":" + std::to_string(minor) + "/device";
+  size_t total = 0;
+  size_t used = 0;
+  std::ifstream(device / "mem_info_vram_total") >> total;
+  std::ifstream(device / "mem_info_vram_used") >> used;
+  return total - std::min(total, used);
+}
+
 std::optional<size_t> address_room() {
   std::optional<size_t> room;
   for (const auto& [resource, field] : {std::pair{RLIMIT_AS, "VmSize:"}, {RLIMIT_DATA, "VmData:"}}) {

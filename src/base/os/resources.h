@@ -12,6 +12,9 @@ int usable_cores();
 // Bytes that can be allocated now without swapping, and within the process's limits.
 size_t available_memory();
 
+// The free part of the memory that only the GPU with this device number uses, or 0 where its driver does not say.
+size_t free_video_memory(long major, long minor);
+
 // From now on, available_memory() leaves the whole process within this many bytes.
 void limit_memory(size_t bytes);
 bool has_memory_limit();

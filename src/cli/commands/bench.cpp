@@ -5,6 +5,7 @@
 #include "cli/commands/model_source.h"
 #include "cli/terminal/terminal.h"
 #include "compute/cpu/limits.h"
+#include "compute/vulkan/vulkan_backend.h"
 #include "serving/generation.h"
 
 namespace weir {
@@ -20,14 +21,20 @@ Outcome time_request(const ServedModel& model, int prompt_tokens, int generated_
     if (const auto outcome = generation.next().outcome) return *outcome;
 }
 
-// `work` and `limit` are in the same unit: for one token, and for one second. A limit of 0 is unknown.
+// Of the first device, since several take turns.
+CpuLimits measure_limits(const Machine& machine, const EngineFacts& facts) {
+  if (facts.gpus.empty()) return measure_cpu_limits(machine.threads());
+  const GpuLimits limits = machine.open_gpu(find_gpus().gpus.at(facts.gpus.front()))->measure_limits();
+  return {limits.bytes_per_second, limits.multiply_adds_per_second()};
+}
+
+// `work` and `limit` are in the same unit: for one token, and for one second.
 void print_rate(std::string_view phase, int tokens, std::vector<double> rates, double work, double limit,
                 std::string_view unit) {
   std::sort(rates.begin(), rates.end());
   const double median = (rates[rates.size() / 2] + rates[(rates.size() - 1) / 2]) / 2;
   const double rate = median * work;
-  const std::string share =
-      limit > 0 ? fmt::format("of {:.1f} {}, {:.0f}%", limit / 1e9, unit, 100 * rate / limit) : std::string(unit);
+  const std::string share = fmt::format("of {:.1f} {}, {:.0f}%", limit / 1e9, unit, 100 * rate / limit);
   write_now(stdout, fmt::format("{:<8}{:>6} tokens {:>9.1f} tokens/s ({:.1f} to {:.1f})  {:.1f} {}\n", phase, tokens,
                                 median, rates.front(), rates.back(), rate / 1e9, share));
 }
@@ -49,7 +56,7 @@ int bench_command(const BenchOptions& options) {
     throw RequestError("the benchmark needs {} tokens, but the context holds {}", needed, facts.context);
   }
   write_now(stdout, printable(fmt::format("{} on {}\n", model.name, facts.backend)));
-  const CpuLimits limits = facts.on_gpu ? CpuLimits{} : measure_cpu_limits(catalog.machine().threads());
+  const CpuLimits limits = measure_limits(catalog.machine(), facts);
 
   std::mt19937 random(options.prompt_tokens);
   time_request(model, std::min(options.prompt_tokens, 64), 2, random);  // faults the weights in

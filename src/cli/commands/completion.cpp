@@ -16,7 +16,7 @@ std::string value_choices(const CLI::Option& option) {
   std::string type = option.get_type_name();
   if (type == "TYPE") return boost::erase_all_copy(cache_type_names(), ",");
   if (type.find('|') == std::string::npos) return {};
-  for (const char* placeholder : {"[:N]", "N|"}) boost::erase_all(type, placeholder);
+  for (const char* placeholder : {"[:N,...]", "N|"}) boost::erase_all(type, placeholder);
   return boost::replace_all_copy(type, "|", " ");
 }
 

@@ -56,8 +56,13 @@ void add_device_flags(CLI::App& command, ModelFlags& flags) {
   command
       .add_option_function<std::string>(
           "--device", [&device](const std::string& name) { parse_device(name, device); },
-          "(-dev) Where it runs; auto takes a real GPU if there is one")
-      ->type_name("auto|cpu|vulkan[:N]");
+          "(-dev) Where it runs; auto takes a GPU that is faster than the CPU")
+      ->type_name("auto|cpu|vulkan[:N,...]");
+  command
+      .add_option_function<std::string>(
+          "--tensor-split", [&device](const std::string& text) { device.shares = parse_gpu_shares(text); },
+          "(-ts) Each GPU's share of the layers (default: by its free memory)")
+      ->type_name("N,N,...");
   command
       .add_option_function<std::string>(
           "--n-gpu-layers,--gpu-layers",
@@ -68,6 +73,8 @@ void add_device_flags(CLI::App& command, ModelFlags& flags) {
       "--cpu-moe", [&device] { device.cpu_expert_layers = kLargestCount; }, "(-cmoe) Keep all experts on the CPU");
   add_setting(command, "--n-cpu-moe", device.cpu_expert_layers, 0, kLargestCount,
               "(-ncmoe) Keep the experts of the first N layers on the CPU");
+  command.add_flag_callback(
+      "--no-op-offload", [&device] { device.streams = false; }, "Never send the CPU's weights to the GPU for a prompt");
 }
 
 void add_model_name(CLI::App& command, std::string& target) {
@@ -277,6 +284,7 @@ std::string_view flag_of(Option named) {
                                                          {kDraftType, "--spec-type"},
                                                          {kEmbeddingTable, "--ple"},
                                                          {kGpuLayers, "-ngl"},
+                                                         {kGpuShares, "--tensor-split"},
                                                          {kMemory, "--memory"},
                                                          {kHiddenSlots, "--no-slots"},
                                                          {kImageLeast, "--image-min-tokens"},

@@ -17,10 +17,10 @@ struct Spelling {
 
 // CLI11 would read these as one letter and its value.
 inline constexpr Spelling kShortSpellings[]{
-    {"-np", "--parallel"},       {"-ub", "--ubatch-size"}, {"-fa", "--flash-attn"},    {"-hf", "--model"},
-    {"-sys", "--system-prompt"}, {"-to", "--timeout"},     {"-cram", "--cache-ram"},   {"-ctk", "--cache-type-k"},
-    {"-ctv", "--cache-type-v"},  {"-dev", "--device"},     {"-ngl", "--n-gpu-layers"}, {"-cmoe", "--cpu-moe"},
-    {"-ncmoe", "--n-cpu-moe"},   {"-mm", "--mmproj"}};
+    {"-np", "--parallel"},       {"-ub", "--ubatch-size"},  {"-fa", "--flash-attn"},   {"-hf", "--model"},
+    {"-sys", "--system-prompt"}, {"-to", "--timeout"},      {"-cram", "--cache-ram"},  {"-ctk", "--cache-type-k"},
+    {"-ctv", "--cache-type-v"},  {"-dev", "--device"},      {"-ts", "--tensor-split"}, {"-ngl", "--n-gpu-layers"},
+    {"-cmoe", "--cpu-moe"},      {"-ncmoe", "--n-cpu-moe"}, {"-mm", "--mmproj"}};
 
 inline constexpr Spelling kOtherSpellings[]{{"--usage", "--help"},
                                             {"-hfr", "--model"},

@@ -8,7 +8,6 @@ std::span<const ForeignFlag> llama_cpp_flags() {
   constexpr std::string_view kLoading = "weights are copied into memory where they fit";
   constexpr std::string_view kPlacing =
       "what fits goes on the GPU, unless -ngl, --cpu-moe or --n-cpu-moe says otherwise";
-  constexpr std::string_view kOneGpu = "weir uses one GPU; choose it with --device vulkan:N";
   constexpr std::string_view kCaching = "prompts are cached; see --cache-ram";
   constexpr std::string_view kUncut = "a prompt is never cut; one that is too long gets an error";
   constexpr std::string_view kSamplers = "weir samples with --temp, --top-k, --top-p, --min-p, the penalties and DRY";
@@ -40,10 +39,9 @@ std::span<const ForeignFlag> llama_cpp_flags() {
       skipped_with_value("-fit --fit -fitt --fit-target -fitc --fit-ctx -ncffn --n-cpu-ffn --moe-cache-mib "
                          "--moe-cache-cpu-share",
                          kPlacing),
-      skipped("--op-offload --no-op-offload", kPlacing),
       skipped("-kvo --kv-offload -nkvo --no-kv-offload",
               "the cache is on the GPU, if one is used; -c, -ctk and -ctv make it smaller"),
-      skipped_with_value("-sm --split-mode -ts --tensor-split", kOneGpu),
+      skipped_with_value("-sm --split-mode", "GPUs share a model by layers; --device names them"),
       refused_with_value("--rpc", "a model runs on one machine; start a replica on each"),
 
       // The context and the cache

@@ -66,10 +66,10 @@ void rewrite_devices(const Setting& typed, Translation& translation) {
   const std::string first = typed.value().substr(0, typed.value().find(','));
   const std::string back_end = first.substr(0, first.find_first_of("0123456789"));
   const bool is_foreign = back_end == "CUDA" || back_end == "ROCm" || back_end == "SYCL" || back_end == "MTL";
-  const std::string device = is_foreign ? "auto" : first;
+  const std::string device = is_foreign ? "auto" : typed.value();
   translation.set("--device", device);
   if (device != typed.value())
-    translation.note_reading(typed, device + ": weir uses one GPU, through Vulkan; see `weir devices`");
+    translation.note_reading(typed, device + ": weir uses GPUs through Vulkan; see `weir devices`");
 }
 
 void rewrite_main_gpu(const Setting& typed, Translation& translation) {
@@ -163,6 +163,8 @@ std::span<const RewrittenFlag> llama_cpp_rewrites() {
          for (const std::string& path : split_list(typed.value(), ',')) made.set("--file", path);
        }},
 
+      {"--op-offload", "--device", none,
+       [](const Setting& typed, Translation& made) { undo_flag("--no-op-offload", typed, made); }},
       {"--device", "--device", one, rewrite_devices},
       {"-mg --main-gpu", "--device", one, rewrite_main_gpu},
       {"-ot --override-tensor", "--cpu-moe", one, rewrite_tensor_places},

@@ -5,7 +5,7 @@
 namespace weir {
 
 std::span<const ForeignFlag> vllm_flags() {
-  constexpr std::string_view kOneGpu = "weir uses one GPU; start a replica for each, with --device vulkan:N";
+  constexpr std::string_view kByLayers = "GPUs share a model by layers; --device vulkan:0,1 names them";
   constexpr std::string_view kOneMachine = "a model runs on one machine; start a replica on each";
   constexpr std::string_view kKernels = "weir chooses its own kernels";
   constexpr std::string_view kCaching = "prompts are cached; see --cache-ram";
@@ -14,8 +14,8 @@ std::span<const ForeignFlag> vllm_flags() {
   static constexpr ForeignFlag kFlags[]{
       skipped_with_value("-tp --tensor-parallel-size -pp --pipeline-parallel-size -dp --data-parallel-size "
                          "--all2all-backend --distributed-executor-backend --master-addr --master-port",
-                         kOneGpu),
-      skipped("-ep --enable-expert-parallel --disable-custom-all-reduce", kOneGpu),
+                         kByLayers),
+      skipped("-ep --enable-expert-parallel --disable-custom-all-reduce", kByLayers),
       skipped_with_value("--nnodes", kOneMachine, "1"),
       skipped_with_value("--node-rank", kOneMachine, "0"),
       refused("--headless", kOneMachine),

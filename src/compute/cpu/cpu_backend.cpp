@@ -67,6 +67,7 @@ class CpuBackend final : public Backend {
   }
 
   void wait(const Tensor& /*wanted*/) override {}
+  Tensor candidates(const Tensor& /*logits*/) override { return {}; }
 
   void read(const Tensor& x, std::span<float> values) override {
     check_read(x, values);

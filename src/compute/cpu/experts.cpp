@@ -1,38 +1,14 @@
 // Rows are sorted by expert, so that each expert's weights are read once for all of its rows.
 
-#include <cmath>
 #include <iterator>
 #include <numeric>
 
 #include "compute/cpu/operations.h"
 #include "compute/cpu/products.h"
 #include "compute/cpu/streamed_experts.h"
+#include "compute/routing.h"
 
 namespace weir::cpu {
-namespace {
-
-struct Choice {
-  int expert;
-  float weight;
-  int rank;  // among the rows that chose this expert
-};
-
-// Fills `choices`, best first. The lower index wins a tie, and no value, even a NaN, leaves a choice unset.
-void choose(const float* logits, int experts, const float* scales, std::span<Choice> choices) {
-  const int wanted = static_cast<int>(choices.size());
-  for (int expert = 0; expert < experts; ++expert) {
-    int rank = std::min(expert, wanted);
-    for (; rank > 0 && logits[expert] > logits[choices[rank - 1].expert]; --rank)
-      if (rank < wanted) choices[rank] = choices[rank - 1];
-    if (rank < wanted) choices[rank].expert = expert;
-  }
-  float total = 0;
-  for (Choice& choice : choices) total += choice.weight = std::exp(logits[choice.expert] - logits[choices[0].expert]);
-  for (Choice& choice : choices)
-    choice.weight = choice.weight / total * (scales != nullptr ? scales[choice.expert] : 1);
-}
-
-}  // namespace
 
 Tensor experts(Workspace& workspace, ExpertReader& reader, const Tensor& x, const Tensor& router_logits,
                const FeedForward& weights, const RoutingOptions& options) {
@@ -40,19 +16,20 @@ Tensor experts(Workspace& workspace, ExpertReader& reader, const Tensor& x, cons
   const int count = weights.up->count;
   const int used = options.experts_used;
 
-  std::vector<Choice> choices(static_cast<size_t>(x.rows) * used);
+  std::vector<ExpertChoice> choices(static_cast<size_t>(x.rows) * used);
   const auto choices_of = [&](int row) { return std::span(choices).subspan(static_cast<size_t>(row) * used, used); };
   const float* scales = options.expert_scales ? row_of(options.expert_scales, 0) : nullptr;
-  workspace.for_each_row(x.rows, 8 * count,
-                         [&](int row) { choose(row_of(router_logits, row), count, scales, choices_of(row)); });
+  workspace.for_each_row(x.rows, 8 * count, [&](int row) {
+    choose_experts({row_of(router_logits, row), static_cast<size_t>(count)}, scales, choices_of(row));
+  });
 
   std::vector<int> rows(count);
-  for (Choice& choice : choices) choice.rank = rows[choice.expert]++;
+  for (ExpertChoice& choice : choices) choice.rank = rows[choice.expert]++;
   std::vector<int> starts(count);
   std::exclusive_scan(rows.begin(), rows.end(), starts.begin(), 0);
   std::vector<int> sources(choices.size());
   for (int row = 0; row < x.rows; ++row)
-    for (const Choice& choice : choices_of(row)) sources[starts[choice.expert] + choice.rank] = row;
+    for (const ExpertChoice& choice : choices_of(row)) sources[starts[choice.expert] + choice.rank] = row;
 
   std::vector<Tensor> outputs;
   std::vector<const float*> first_outputs(count);  // by expert
@@ -79,7 +56,7 @@ Tensor experts(Workspace& workspace, ExpertReader& reader, const Tensor& x, cons
   Tensor result = workspace.tensor(x.rows, weights.down->rows);
   workspace.for_each_row(x.rows, used * result.columns, [&](int row) {
     const float* so_far = nullptr;
-    for (const Choice& choice : choices_of(row)) {
+    for (const ExpertChoice& choice : choices_of(row)) {
       const float* output = first_outputs[choice.expert] + static_cast<size_t>(choice.rank) * result.columns;
       workspace.kernels.scale(output, choice.weight, nullptr, so_far, result.columns, row_of(result, row));
       so_far = row_of(result, row);

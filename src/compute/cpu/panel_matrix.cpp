@@ -77,15 +77,16 @@ void PanelMatrix::repack(Workspace& workspace, WeightArena& arena) {
   source_ = {};
 }
 
+const std::byte* PanelMatrix::find_panel(int matrix, int panel, float* scratch) const {
+  const int slot = streamed_ ? streamed_->residency.slot_of(matrix) : packed_ ? matrix : Residency::kNone;
+  if (slot != Residency::kNone) return packed_panel(slot, panel);
+  pack(matrix, panel, scratch + panel_floats(), reinterpret_cast<std::byte*>(scratch));
+  return reinterpret_cast<std::byte*>(scratch);
+}
+
 void PanelMatrix::multiply(int matrix, int panel, float* scratch, PanelProduct product) const {
   product.columns = columns;
-  const int slot = streamed_ ? streamed_->residency.slot_of(matrix) : packed_ ? matrix : Residency::kNone;
-  if (slot != Residency::kNone) {
-    product.panel = packed_panel(slot, panel);
-  } else {
-    pack(matrix, panel, scratch + panel_floats(), reinterpret_cast<std::byte*>(scratch));
-    product.panel = reinterpret_cast<std::byte*>(scratch);
-  }
+  product.panel = find_panel(matrix, panel, scratch);
   if (compact_) {
     kernels().multiply_compact(product);
   } else if (kernels().multiply_by_matrices != nullptr && product.tokens >= kernels().matrix_tokens) {

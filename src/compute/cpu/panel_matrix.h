@@ -14,11 +14,16 @@ class PanelMatrix final : public Matrix {
   PanelMatrix(Workspace& workspace, WeightArena& arena, const WeightData& data, const MatrixOptions& options);
 
   const ProductKernels& kernels() const { return kernels_.products[static_cast<int>(type_)]; }
+  WeightType type() const { return type_; }
+  bool is_compact() const { return compact_; }
+  float scale(int matrix) const { return scales_.empty() ? 1 : scales_[matrix]; }
+  int panel_rows() const { return panel_rows_; }
   int panels() const { return divide_up(rows, panel_rows_); }
   size_t panel_bytes() const { return panel_bytes_; }
 
-  // The room that multiply() needs.
+  // The room that find_panel() and multiply() need.
   size_t scratch_floats() const { return packed_ && !streamed_ ? 0 : panel_floats() + quantising_floats(); }
+  const std::byte* find_panel(int matrix, int panel, float* scratch) const;
   // Supplies the product's panel and columns.
   void multiply(int matrix, int panel, float* scratch, PanelProduct product) const;
 

@@ -14,16 +14,29 @@ function(weir_shader name source)
       return kWords;
     }
 " PARENT_SCOPE)
+  set(shader_names "${shader_names}    case Shader::${name}: return \"${name}\";\n" PARENT_SCOPE)
 endfunction()
 
-foreach(name rows attention store_block_keys score_blocks pick_blocks route delta_inputs delta_recurrence count_lanes)
+foreach(name rows attention store_block_keys score_blocks pick_blocks route delta_inputs delta_recurrence candidates
+        count_lanes float_few float_many)
   weir_shader(${name} ${name}.comp)
 endforeach()
 foreach(rows few many)
-  weir_shader(float_${rows} product_${rows}.comp -DFLOAT_WEIGHTS)
-  weir_shader(integer_${rows} product_${rows}.comp)
-  weir_shader(dot_${rows} product_${rows}.comp -DDOT_INSTRUCTION)
+  weir_shader(integer_${rows} integer_${rows}.comp)
+  weir_shader(dot_${rows} integer_${rows}.comp -DDOT_INSTRUCTION)
 endforeach()
+weir_shader(integer_probes probes.comp)
+weir_shader(dot_probes probes.comp -DDOT_INSTRUCTION)
+
+execute_process(COMMAND ${GLSLC} --target-env=vulkan1.2 -DCOOPERATIVE_MATRICES -o ${CMAKE_CURRENT_BINARY_DIR}/trial.spirv
+                        ${CMAKE_CURRENT_SOURCE_DIR}/shaders/probes.comp
+  RESULT_VARIABLE lacks_matrices ERROR_QUIET)
+if(lacks_matrices)
+  message(NOTICE "${GLSLC} knows no cooperative matrices, so a GPU will read prompts more slowly. See docs/gpu.md.")
+else()
+  weir_shader(matrix_many integer_many.comp -DCOOPERATIVE_MATRICES)
+  weir_shader(matrix_probes probes.comp -DCOOPERATIVE_MATRICES)
+endif()
 set(shader_code ${CMAKE_CURRENT_BINARY_DIR}/shader_code.cpp)
 configure_file(shader_code.cpp.in ${shader_code} @ONLY)
 

@@ -1,4 +1,4 @@
-// A workgroup attends to one stretch of positions, and a row step merges a query's stretches. They start at fixed
+// A workgroup attends to one stretch of positions, and a query's stretches are then merged. They start at fixed
 // positions, so prefill and decode give the same bits.
 
 #include <algorithm>
@@ -16,6 +16,12 @@ namespace weir::vulkan {
 namespace {
 
 constexpr int kSegmentTokens = 128;
+// Of queries.
+constexpr int kNarrowBundle = 2;
+constexpr int kMiddleBundle = 8;
+constexpr int kWideBundle = 32;
+constexpr int kMostNarrowWorkgroups = 256;
+constexpr int kCounters = 4096;
 // Rows are taken in waves whose partial results fit in this.
 constexpr size_t kWaveBytes = size_t{64} << 20;
 constexpr size_t kMostWaveTasks = 1 << 16;
@@ -37,24 +43,20 @@ struct PagePlace {
 
 class Attention {
  public:
-  Attention(Workspace& workspace, const Tensor& tables, const CacheView& cache, const AttentionOptions& options,
-            std::span<const RowPlace> places, const Tensor& queries)
+  Attention(Workspace& workspace, const AttentionMemory& memory, const CacheView& cache,
+            const AttentionOptions& options, std::span<const RowPlace> places, const Tensor& queries)
       : workspace_(workspace),
-        tables_(tables),
+        tables_(memory.tables),
+        counters_(memory.counters),
         cache_(cache),
         options_(options),
         places_(places),
         head_size_(cache.layout.head_size),
         heads_(queries.columns / head_size_),
         sharing_(heads_ / cache.layout.heads),
+        bundle_queries_(choose_bundle()),
         queries_(workspace.compact(queries)),
-        output_(workspace.tensor(queries.rows, queries.columns)) {
-    // A bundle's queries fill at most 16 KiB of shared memory.
-    bundle_queries_ = head_size_ > 256 ? 8 : 16;
-    const auto is_followed = [](const RowPlace& first, const RowPlace& second) { return second.follows(first); };
-    if (options.chosen || std::adjacent_find(places.begin(), places.end(), is_followed) == places.end())
-      bundle_queries_ = sharing_ <= 2 ? 2 : sharing_ <= 8 ? 8 : bundle_queries_;
-  }
+        output_(workspace.tensor(queries.rows, queries.columns)) {}
 
   Tensor run() {
     if (cache_.layout.types.keys != CacheType::f16) {
@@ -87,7 +89,9 @@ class Attention {
     int growth;
     int first_partial;
     int first_of_tail = 0;
-    int padding = 0;
+    int stretch = 0;
+    int stretches = 0;
+    int padding[3]{};
   };
 
   // Where a row's partial results are.
@@ -106,6 +110,24 @@ class Attention {
     std::map<int, std::pair<int, int>> seen;  // by sequence: its first position, and its last
     double products = 0;                      // of a row's queries with a key
   };
+
+  // Narrow bundles read the keys and values more often, which pays while they leave the GPU half empty.
+  int choose_bundle() const {
+    const int64_t factor = workspace_.rehearsal.row_factor;
+    int longest_run = 1;
+    int64_t segments = 0;
+    for (int row = 0, run = 0; row < std::ssize(places_); ++row) {
+      run = row > 0 && !options_.chosen && places_[row].follows(places_[row - 1]) ? run + 1 : 1;
+      longest_run = std::max(longest_run, run);
+      const int seen = options_.chosen ? options_.budget.slots_seen(places_[row])
+                                       : places_[row].last_seen + 1 - options_.first_seen(places_[row].slot);
+      segments += divide_up(seen, kSegmentTokens);
+    }
+    if (longest_run > 1 && factor * longest_run * sharing_ > 2 * kWideBundle)
+      return workspace_.gpu().has_few_registers ? kWideBundle / 2 : kWideBundle;
+    const bool has_room = factor * segments * heads_ / kNarrowBundle <= kMostNarrowWorkgroups;
+    return has_room || longest_run * sharing_ <= kNarrowBundle ? kNarrowBundle : kMiddleBundle;
+  }
 
   // Deep in a context stretches grow, so that a query has few: 16 for each doubling of the position.
   int stretch_end(int segment) const {
@@ -139,6 +161,8 @@ class Attention {
     for (int row = 0; row < end - first; ++row) wave_.rows.push_back({wave_.partials + row * heads_, stride, count});
     for (Task& task : tasks) {
       task.first_partial = std::exchange(wave_.partials, wave_.partials + stride);
+      task.stretch = static_cast<int>(&task - tasks.data());
+      task.stretches = count;
       task.first_of_tail = options_.budget.first_of_tail(places_[first]);
       wave_.tasks.push_back(task);
     }
@@ -161,19 +185,30 @@ class Attention {
     for (Task& task : wave_.tasks) task.pages = page_tables[places_[task.first_row].sequence];
   }
 
+  int grid_width() const { return cache_.layout.heads * divide_up(sharing_, bundle_queries_); }
+
+  // Where a row step follows anyway, it might as well merge.
+  bool merges_itself() const {
+    return bundle_queries_ <= kMiddleBundle && cache_.layout.types.values == CacheType::f16 &&
+           queries_.rows * grid_width() <= kCounters && !workspace_.rehearsal.is_plain;
+  }
+
   Constants constants() const {
-    const int summing_groups = kSegmentTokens / (head_size_ / 4);
-    const int own_queries = std::bit_ceil<unsigned>(divide_up(bundle_queries_, summing_groups));
-    std::vector<int> values{head_size_, bundle_queries_, own_queries};
+    const bool is_tiled = bundle_queries_ > kMiddleBundle;
+    const int summing_groups = kMostThreads / (head_size_ / 4);
+    const int summed_queries = std::bit_ceil<unsigned>(divide_up(bundle_queries_, summing_groups));
+    Constants values{head_size_, bundle_queries_, is_tiled ? 4 : 1, summed_queries};
     for (const CacheType type : {cache_.layout.types.keys, cache_.layout.types.values})
       values.insert(values.end(),
                     {cache_format(type).bits, std::max(32, block_size(type, head_size_)), +has_codebook(type)});
     // On a GPU, few queries wait for memory and many for arithmetic. A software device would only compile longer.
     const bool batches = workspace_.gpu().kind != GpuKind::software;
-    values.push_back(!batches ? 1 : bundle_queries_ <= 8 ? 8 : 2);
-    values.push_back(!batches ? 1 : own_queries <= 4 ? 8 : 4);
+    const int halving = workspace_.gpu().has_few_registers ? 2 : 1;
+    values.push_back(!batches ? 1 : (is_tiled ? 2 : head_size_ % 64 == 0 ? 16 : 8) / halving);
+    values.push_back(!batches ? 1 : (is_tiled ? 2 : 8) / halving);
     values.push_back(options_.chosen ? 1 : 0);
-    return {values.begin(), values.end()};
+    values.push_back(+merges_itself());
+    return values;
   }
 
   void run_wave() {
@@ -184,6 +219,8 @@ class Attention {
       Address queries;
       Address partials;
       Address chosen;
+      Address outputs;
+      Address finished;
       int chosen_stride;
       int chosen_blocks;
       int query_stride;
@@ -198,23 +235,24 @@ class Attention {
     const Tensor partials = workspace_.tensor(wave_.partials, head_size_ + 4);
     Accesses accesses{{queries_.buffer.get(), tables_.buffer.get(), options_.chosen.buffer.get()},
                       {partials.buffer.get()}};
+    if (merges_itself()) accesses.writes.insert(accesses.writes.end(), {output_.buffer.get(), counters_.buffer.get()});
     link_pages(accesses);
     double positions = 0;
     for (const auto& [sequence, seen] : wave_.seen) positions += seen.second + 1 - seen.first;
     workspace_.dispatch(
         Shader::attention, constants(),
         Arguments{workspace_.table(wave_.tasks), address_of(tables_), address_of(queries_), address_of(partials),
-                  address_of(options_.chosen), options_.chosen.stride, options_.budget.blocks, queries_.stride, heads_,
-                  sharing_, options_.window > 0 ? options_.window : UINT32_MAX,
-                  static_cast<int>(layout.head_page_bytes()), static_cast<int>(layout.key_page_bytes()),
-                  options_.scale * std::numbers::log2e_v<float>},
-        {layout.heads * divide_up(sharing_, bundle_queries_), static_cast<int>(wave_.tasks.size())}, accesses,
+                  address_of(options_.chosen), address_of(output_), address_of(counters_), options_.chosen.stride,
+                  options_.budget.blocks, queries_.stride, heads_, sharing_,
+                  options_.window > 0 ? options_.window : UINT32_MAX, static_cast<int>(layout.head_page_bytes()),
+                  static_cast<int>(layout.key_page_bytes()), options_.scale * std::numbers::log2e_v<float>},
+        {grid_width(), static_cast<int>(wave_.tasks.size())}, accesses,
         {positions * layout.page_bytes() / kPageTokens, 8 * wave_.products * queries_.columns});
 
     const int rows = static_cast<int>(wave_.rows.size());
     const Tensor merged = output_.slice_rows(wave_.first_row, rows).with_columns(head_size_);
     const StepArguments merging{.table = workspace_.table(wave_.rows), .group_rows = heads_};
-    workspace_.add_step({RowOperation::merge, 0, merged, partials, {}, merging});
+    if (!merges_itself()) workspace_.add_step({RowOperation::merge, 0, merged, partials, {}, merging});
     if (layout.types.values != CacheType::f16)
       workspace_.add_step({RowOperation::scramble, 1, merged, merged, tables_});
     wave_ = {.first_row = wave_.first_row + rows};
@@ -224,6 +262,7 @@ class Attention {
 
   Workspace& workspace_;
   const Tensor& tables_;
+  const Tensor& counters_;
   const CacheView& cache_;
   const AttentionOptions& options_;
   std::span<const RowPlace> places_;
@@ -238,7 +277,7 @@ class Attention {
 
 }  // namespace
 
-Tensor upload_cache_tables(Workspace& workspace) {
+AttentionMemory make_attention_memory(Workspace& workspace) {
   CacheTables tables;
   for (const std::span<const float> positive : {std::span<const float>(kLevels2), {kLevels3}, {kLevels4}}) {
     for (size_t index = 0; index < positive.size(); ++index) {
@@ -248,7 +287,9 @@ Tensor upload_cache_tables(Workspace& workspace) {
   }
   Tensor uploaded = workspace.tensor(1, sizeof tables / sizeof(float));
   workspace.upload(std::as_bytes(std::span(&tables, 1)), *uploaded.buffer);
-  return uploaded;
+  const Tensor counters = workspace.tensor(1, kCounters);
+  workspace.clear(*counters.buffer);
+  return {uploaded, counters};
 }
 
 void store(Workspace& workspace, const Tensor& tables, const Tensor& keys, const Tensor& values, const CacheView& cache,
@@ -285,9 +326,9 @@ void store(Workspace& workspace, const Tensor& tables, const Tensor& keys, const
                        pages);
 }
 
-Tensor attention(Workspace& workspace, const Tensor& tables, const Tensor& queries, const CacheView& cache,
+Tensor attention(Workspace& workspace, const AttentionMemory& memory, const Tensor& queries, const CacheView& cache,
                  std::span<const RowPlace> places, const AttentionOptions& options) {
-  return Attention(workspace, tables, cache, options, places, queries).run();
+  return Attention(workspace, memory, cache, options, places, queries).run();
 }
 
 }  // namespace weir::vulkan

@@ -55,7 +55,7 @@ void choose_for_wave(Workspace& workspace, const Tensor& queries, const CacheVie
     return workspace.table(rows);
   };
   const double count = 1.0 * queries.rows * blocks;
-  workspace.dispatch(Shader::score_blocks, {static_cast<uint32_t>(size), static_cast<uint32_t>(queries.columns / size)},
+  workspace.dispatch(Shader::score_blocks, {size, queries.columns / size},
                      Scoring{upload_rows(workspace.table(keys)), address_of(queries), address_of(scores),
                              queries.stride, scores.stride},
                      {std::min(kMostWorkgroups, divide_up(blocks, kScoringThreads)), queries.rows}, accesses,

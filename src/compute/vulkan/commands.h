@@ -1,18 +1,20 @@
-// Records commands in order, and runs them when someone waits or the submission's budget is spent.
+// Sorts commands into phases, and submits those while later ones are still being added.
 //
-// - A phase is the commands between two barriers. A command starts a new one only if it writes a buffer that this phase
-//   has used, or reads one that it has written.
-// - A submission that fails loses commands, and with them state. Everything throws DeviceLostError from then on.
+// - A phase is the commands between two barriers. A command joins the first one after all that write what it uses, or
+//   read what it writes. That may be well before the last, so the branches of a layer run side by side.
+// - After a DeviceLostError, everything throws it.
 // - Any thread may call it.
 #pragma once
 
+#include <array>
+#include <deque>
 #include <mutex>
 #include <span>
-#include <string>
 #include <vector>
 
 #include "compute/vulkan/memory.h"
-#include "compute/vulkan/submission_budget.h"
+#include "compute/vulkan/pipelines.h"
+#include "compute/vulkan/queue.h"
 #include "compute/vulkan/vulkan_backend.h"
 
 namespace weir::vulkan {
@@ -44,35 +46,60 @@ struct Location {
 
 class Commands {
  public:
-  Commands(const Device& device, VkPipelineLayout layout);
+  Commands(const Device& device, VkPipelineLayout layout) : layout_(layout), queue_(device) {}
 
-  // `arguments` are the shader's push constants after `first_task`.
-  void dispatch(VkPipeline pipeline, std::span<const std::byte> arguments, Grid grid, const Accesses& accesses,
-                Work work);
+  // `arguments` are the shader's push constants after `first_task`. Returns its phase.
+  uint64_t dispatch(VkPipeline pipeline, std::span<const std::byte> arguments, Grid grid, const Accesses& accesses,
+                    Work work);
   void copy(const Location& from, const Location& to, size_t bytes);
   void clear(const Buffer& buffer);
-  // Returns when all that was recorded has run.
-  void submit();
+  // Whether a command in that phase could read them.
+  bool are_ready_by(uint64_t phase, std::span<const Buffer* const> buffers) const;
+
+  // Starts all that was added, and returns the number to await it by.
+  uint64_t submit();
+  void await(uint64_t submission);
+  // Returns when all has run, and the host can see its results.
+  void finish();
+  void drain() const { queue_.drain(); }
 
   GpuTally tally() const;
 
  private:
-  void prepare(const Accesses& accesses, Work work);
-  void add_barrier(VkPipelineStageFlags stages, VkAccessFlags access);
-  void run_recorded();
+  struct Dispatch {
+    VkPipeline pipeline;
+    Grid grid;
+    uint32_t push_bytes;
+    std::array<std::byte, kPushBytes> pushed;
+  };
 
-  const Device& device_;
+  // Without a source, it writes zeros.
+  struct Transfer {
+    VkBuffer from;
+    VkBuffer to;
+    VkBufferCopy region;
+  };
+
+  struct Phase {
+    std::vector<Dispatch> dispatches;
+    std::vector<Transfer> transfers;
+    double cost = 0;
+  };
+
+  uint64_t place(const Accesses& accesses, Work work);
+  Phase& phase_at(uint64_t number) { return phases_[number - first_phase_]; }
+  void submit_phases(size_t count, bool for_host = false);
+  void record(VkCommandBuffer commands, const Phase& phase);
+  void add_barrier(VkCommandBuffer commands, VkPipelineStageFlags next_stages);
+
   VkPipelineLayout layout_;
-  Owned<VkCommandPool> pool_;
-  Owned<VkFence> fence_;
-  VkCommandBuffer commands_ = VK_NULL_HANDLE;
-
   mutable std::mutex mutex_;
-  bool is_recording_ = false;
-  uint64_t phase_ = 1;
-  double recorded_cost_ = 0;
-  SubmissionBudget budget_;
-  std::string loss_;  // empty while the device works
+  Queue queue_;
+  std::deque<Phase> phases_;  // that are not submitted
+  uint64_t first_phase_ = 1;
+  double waiting_cost_ = 0;
+  size_t early_submissions_ = 0;          // since the device was last idle
+  VkPipelineStageFlags open_stages_ = 0;  // of the commands since the last barrier
   GpuTally tally_;
 };
 

@@ -32,7 +32,6 @@ Tensor prepare_delta_inputs(Workspace& workspace, const DeltaNetInputs& inputs, 
     int key_size;
     int value_size;
     int channels;
-    int taps;
   };
   const RecurrentLayout& layout = state.layout;
   const int rows = inputs.mixed.rows;
@@ -47,12 +46,12 @@ Tensor prepare_delta_inputs(Workspace& workspace, const DeltaNetInputs& inputs, 
     for (int row = 0; row < run.rows; ++row) places.push_back({on_device(*run.before).address() + state.offset, row});
   }
   workspace.dispatch(
-      Shader::delta_inputs, {},
+      Shader::delta_inputs, {layout.taps},
       Arguments{workspace.table(places), address_of(inputs.mixed), address_of(weights.convolution),
                 address_of(inputs.decay), address_of(inputs.strength), address_of(weights.decay_rate),
                 address_of(weights.decay_bias), address_of(prepared), inputs.mixed.stride, weights.convolution.stride,
                 inputs.decay.stride, inputs.strength.stride, prepared.stride, layout.key_heads, layout.key_size,
-                layout.value_size, layout.channels(), layout.taps},
+                layout.value_size, layout.channels()},
       {2 * layout.key_heads + layout.value_heads, rows}, accesses,
       {4.0 * (rows + 2 * layout.taps - 1) * layout.channels(), 4.0 * rows * layout.taps * layout.channels()});
   return prepared;
@@ -107,7 +106,7 @@ Tensor delta_net(Workspace& workspace, const DeltaNetInputs& inputs, const Delta
     for (const RecurrentFork& fork : run.forks) add(*fork.state, fork.rows, 0);
     first_row += run.rows;
   }
-  workspace.dispatch(Shader::delta_recurrence, {static_cast<uint32_t>(layout.key_size)},
+  workspace.dispatch(Shader::delta_recurrence, {layout.key_size},
                      Arguments{workspace.table(runs), address_of(inputs.mixed), address_of(prepared),
                                inputs.mixed.stride, prepared.stride, layout.key_heads, layout.value_heads,
                                layout.value_size, layout.channels(), layout.taps, weights.tiled_heads ? 1 : 0},

@@ -1,6 +1,7 @@
 #include "compute/vulkan/device.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -32,33 +33,42 @@ void check(VkResult result, std::string_view action) {
   }
 }
 
-uint32_t largest_local_heap(const VkPhysicalDeviceMemoryProperties& memory) {
-  const auto rank = [](const VkMemoryHeap& heap) {
-    return std::pair(heap.flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT, heap.size);
-  };
-  const VkMemoryHeap* const heaps = memory.memoryHeaps;
-  return std::max_element(heaps, heaps + memory.memoryHeapCount,
-                          [&](const auto& first, const auto& second) { return rank(first) < rank(second); }) -
-         heaps;
+std::vector<uint32_t> device_heaps(GpuKind kind, const VkPhysicalDeviceMemoryProperties& memory) {
+  std::vector<uint32_t> heaps(memory.memoryHeapCount);
+  std::iota(heaps.begin(), heaps.end(), 0);
+  std::ranges::stable_sort(heaps, std::greater(), [&](uint32_t heap) {
+    return std::pair(memory.memoryHeaps[heap].flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT, memory.memoryHeaps[heap].size);
+  });
+  if (kind == GpuKind::discrete) heaps.resize(1);
+  return heaps;
 }
 
-Features::Features(bool with_integer_dot, bool with_size_control) {
-  if (with_integer_dot) integer_dot.pNext = std::exchange(version_1_2.pNext, &integer_dot);
-  if (with_size_control) size_control.pNext = std::exchange(version_1_2.pNext, &size_control);
+Features::Features(Extensions extensions) {
+  if (extensions.integer_dot) integer_dot.pNext = std::exchange(version_1_2.pNext, &integer_dot);
+  if (extensions.size_control) size_control.pNext = std::exchange(version_1_2.pNext, &size_control);
+  if (extensions.matrices) matrices.next = std::exchange(version_1_2.pNext, &matrices);
 }
 
 Device::Device(Gpu chosen) : gpu(std::move(chosen)) {
   if (!gpu.lack.empty()) throw Error("it lacks {}", gpu.lack);
   queue_family = choose_queue_family(gpu);
-  Features features(gpu.has_integer_dot, gpu.has_full_subgroups);
+  Features features({.integer_dot = gpu.has_integer_dot, .matrices = gpu.uses_matrices()});
   features.core.features.shaderInt64 = VK_TRUE;
   features.version_1_1.storageBuffer16BitAccess = VK_TRUE;
   features.version_1_2.bufferDeviceAddress = VK_TRUE;
+  features.version_1_2.timelineSemaphore = VK_TRUE;
   features.integer_dot.shaderIntegerDotProduct = VK_TRUE;
   features.size_control.computeFullSubgroups = VK_TRUE;
-  std::vector<const char*> extensions;
+  features.size_control.subgroupSizeControl = gpu.chooses_subgroup_size ? VK_TRUE : VK_FALSE;
+  std::vector<const char*> extensions{VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME};
   if (gpu.has_integer_dot) extensions.push_back(VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME);
-  if (gpu.has_full_subgroups) extensions.push_back(VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME);
+  if (gpu.uses_matrices()) {
+    extensions.push_back(kMatrixExtension);
+    features.matrices.matrices = VK_TRUE;
+    features.version_1_2.shaderInt8 = VK_TRUE;
+    features.version_1_2.vulkanMemoryModel = VK_TRUE;
+    features.version_1_2.vulkanMemoryModelDeviceScope = VK_TRUE;
+  }
   const float priority = 0.5F;
   const VkDeviceQueueCreateInfo queue_info{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
                                            .queueFamilyIndex = queue_family,

@@ -6,9 +6,11 @@
 #include <memory>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 #include "base/error.h"
 #include "base/pinned.h"
+#include "compute/vulkan/cooperative_matrices.h"
 #include "compute/vulkan/devices.h"
 
 namespace weir::vulkan {
@@ -16,13 +18,22 @@ namespace weir::vulkan {
 // Throws OutOfMemoryError, DeviceLostError or Error: "cannot `action`".
 void check(VkResult result, std::string_view action);
 
-// Weights and state go here.
-uint32_t largest_local_heap(const VkPhysicalDeviceMemoryProperties& memory);
+inline constexpr int kMostThreads = 256;  // of a workgroup
+
+// Weights and state go to these, in this order. An integrated GPU reads all its heaps equally well.
+std::vector<uint32_t> device_heaps(GpuKind kind, const VkPhysicalDeviceMemoryProperties& memory);
+
+struct Extensions {
+  bool integer_dot = false;
+  bool size_control = true;
+  bool matrices = false;
+};
 
 // A chain, to ask for features or to enable them. All are off at first.
 struct Features : Pinned {
-  Features(bool with_integer_dot, bool with_size_control);
+  explicit Features(Extensions extensions);
 
+  MatrixFeatures matrices;
   VkPhysicalDeviceShaderIntegerDotProductFeatures integer_dot{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES};
   VkPhysicalDeviceSubgroupSizeControlFeatures size_control{

@@ -11,32 +11,40 @@ namespace weir::vulkan {
 namespace {
 
 constexpr size_t kAlignment = 256;
+constexpr size_t kLargestResting = size_t{64} << 10;
+constexpr size_t kResting = 12;  // buffers of each size
 constexpr size_t kLeastBlockBytes = size_t{256} << 20;
 
-// Best first.
-std::vector<uint32_t> memory_types_for(const Gpu& gpu, MemoryUse use, uint32_t allowed) {
-  constexpr VkMemoryPropertyFlags kLocal = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
-  constexpr VkMemoryPropertyFlags kMapped = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
-  constexpr VkMemoryPropertyFlags kCached = VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
-  const VkMemoryPropertyFlags required = use == MemoryUse::device ? kLocal : kMapped;
-  const VkMemoryPropertyFlags preferred = use == MemoryUse::downloads ? kCached : kLocal;
+}  // namespace
 
-  VkPhysicalDeviceMemoryProperties memory{};
-  vkGetPhysicalDeviceMemoryProperties(gpu.handle, &memory);
+std::vector<uint32_t> memory_types_for(GpuKind kind, const VkPhysicalDeviceMemoryProperties& memory, MemoryUse use,
+                                       uint32_t allowed) {
+  constexpr VkMemoryPropertyFlags kLocal = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
+  constexpr VkMemoryPropertyFlags kVisible = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
+  constexpr VkMemoryPropertyFlags kCoherent = VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+  constexpr VkMemoryPropertyFlags kCached = VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
+  const std::vector<uint32_t> heaps = device_heaps(kind, memory);
+
+  // The lower the better, or -1 for a type that will not do.
+  const auto rank = [&](uint32_t type) -> ptrdiff_t {
+    const VkMemoryType& facts = memory.memoryTypes[type];
+    const auto lacks = [&](VkMemoryPropertyFlags wanted) { return (~facts.propertyFlags & wanted) != 0 ? 1 : 0; };
+    const auto heap = std::ranges::find(heaps, facts.heapIndex);
+    if ((allowed >> type & 1) == 0 || (facts.propertyFlags & ~(kLocal | kVisible | kCoherent | kCached)) != 0)
+      return -1;
+    switch (use) {
+      case MemoryUse::device: return heap == heaps.end() ? -1 : 2 * (heap - heaps.begin()) + lacks(kLocal);
+      case MemoryUse::tables: return lacks(kVisible | kCoherent) != 0 ? -1 : lacks(kLocal);
+      case MemoryUse::uploads: return lacks(kVisible | kCoherent) != 0 ? -1 : 1 - lacks(kLocal);
+      default: return lacks(kVisible) != 0 ? -1 : 2 * lacks(kCached) + lacks(kCoherent);
+    }
+  };
   std::vector<uint32_t> types;
-  for (uint32_t type = 0; type < memory.memoryTypeCount; ++type) {
-    const auto [flags, heap] = memory.memoryTypes[type];
-    const bool is_ordinary = (flags & ~(kLocal | kMapped | kCached)) == 0;
-    if ((allowed >> type & 1) != 0 && is_ordinary && (flags & required) == required &&
-        (use != MemoryUse::device || heap == largest_local_heap(memory)))
-      types.push_back(type);
-  }
-  std::stable_partition(types.begin(), types.end(),
-                        [&](uint32_t type) { return (memory.memoryTypes[type].propertyFlags & preferred) != 0; });
+  for (uint32_t type = 0; type < memory.memoryTypeCount; ++type)
+    if (rank(type) >= 0) types.push_back(type);
+  std::ranges::stable_sort(types, {}, rank);
   return types;
 }
-
-}  // namespace
 
 MemoryBlock::MemoryBlock(const Device& device, MemoryUse use, size_t size)
     : bytes(size),
@@ -52,9 +60,12 @@ MemoryBlock::MemoryBlock(const Device& device, MemoryUse use, size_t size)
                                         .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
   VkDeviceMemory memory = VK_NULL_HANDLE;
   VkResult result = VK_ERROR_OUT_OF_DEVICE_MEMORY;
-  for (const uint32_t type : memory_types_for(device.gpu, use, needs.memoryTypeBits)) {
+  VkPhysicalDeviceMemoryProperties kinds{};
+  vkGetPhysicalDeviceMemoryProperties(device.gpu.handle, &kinds);
+  for (const uint32_t type : memory_types_for(device.gpu.kind, kinds, use, needs.memoryTypeBits)) {
     const VkMemoryAllocateInfo info{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, &flags, needs.size, type};
     result = vkAllocateMemory(device.handle, &info, nullptr, &memory);
+    is_coherent_ = (kinds.memoryTypes[type].propertyFlags & VK_MEMORY_PROPERTY_HOST_COHERENT_BIT) != 0;
     if (result == VK_SUCCESS) break;
   }
   check(result, fmt::format("allocate {} bytes", size));
@@ -66,6 +77,12 @@ MemoryBlock::MemoryBlock(const Device& device, MemoryUse use, size_t size)
   void* start = nullptr;
   check(vkMapMemory(device.handle, memory, 0, VK_WHOLE_SIZE, 0, &start), "map a buffer");
   mapped = static_cast<std::byte*>(start);
+}
+
+void MemoryBlock::invalidate() const {
+  if (is_coherent_) return;
+  const VkMappedMemoryRange all{VK_STRUCTURE_TYPE_MAPPED_MEMORY_RANGE, nullptr, memory_.get(), 0, VK_WHOLE_SIZE};
+  check(vkInvalidateMappedMemoryRanges(memory_.get_deleter().device, 1, &all), "read a result");
 }
 
 std::unique_ptr<DeviceBuffer> Heap::allocate(size_t bytes) {
@@ -116,7 +133,7 @@ Tensor ScratchPool::tensor(int rows, int columns) {
   std::unique_ptr<DeviceBuffer> buffer;
   {
     const std::lock_guard lock(mutex_);
-    if (auto& idle = idle_[size]; !idle.empty()) {
+    if (auto& idle = idle_[size]; idle.size() > (size <= kLargestResting ? kResting : 0)) {
       buffer = std::move(idle.front());
       idle.pop_front();
     }

@@ -8,6 +8,7 @@
 #include <memory>
 #include <mutex>
 #include <unordered_map>
+#include <vector>
 
 #include "compute/tensor.h"
 #include "compute/vulkan/device.h"
@@ -18,9 +19,14 @@ using Address = uint64_t;
 
 enum class MemoryUse {
   device,
-  uploads,   // the host writes it, and shaders read it
+  tables,    // the host writes it, and shaders read it
+  uploads,   // the host writes it, and a copy reads it
   downloads  // the host reads it
 };
+
+// Among the `allowed` ones, as bits, those that will do. The best come first.
+std::vector<uint32_t> memory_types_for(GpuKind kind, const VkPhysicalDeviceMemoryProperties& memory, MemoryUse use,
+                                       uint32_t allowed);
 
 // One allocation, with one buffer over all of it.
 class MemoryBlock {
@@ -28,6 +34,8 @@ class MemoryBlock {
   MemoryBlock(const Device& device, MemoryUse use, size_t size);
 
   VkBuffer buffer() const { return buffer_.get(); }
+  // Lets the host see what the device has written.
+  void invalidate() const;
 
   const size_t bytes;
   Address address = 0;
@@ -35,6 +43,7 @@ class MemoryBlock {
 
  private:
   Owned<VkDeviceMemory> memory_{nullptr, {}};
+  bool is_coherent_ = true;
   Owned<VkBuffer> buffer_;
 };
 
@@ -90,8 +99,8 @@ inline const DeviceBuffer& on_device(const Buffer& buffer) { return static_cast<
 // 0 for an empty tensor.
 inline Address address_of(const Tensor& x) { return x ? on_device(*x.buffer).address() + sizeof(float) * x.offset : 0; }
 
-// Buffers for the tensors of a step. The one that was dropped first is handed out first: reusing a fresh one would
-// need a barrier.
+// Buffers for the tensors of a step. The one that was dropped first is handed out first, and small ones rest a while:
+// the commands that use a fresh one would have to wait for those of its last owner.
 class ScratchPool : public std::enable_shared_from_this<ScratchPool> {
  public:
   explicit ScratchPool(std::shared_ptr<Heap> heap) : heap_(std::move(heap)) {}

@@ -16,11 +16,14 @@ Tensor feed_forward(Workspace& workspace, const Tensor& x, const FeedForward& we
 Tensor experts(Workspace& workspace, const Tensor& x, const Tensor& router_logits, const FeedForward& weights,
                const RoutingOptions& options);
 
-// The signs and codebooks of quantised caches, for store() and attention().
-Tensor upload_cache_tables(Workspace& workspace);
+struct AttentionMemory {
+  Tensor tables;    // the signs and codebooks of quantised caches
+  Tensor counters;  // of finished workgroups
+};
+AttentionMemory make_attention_memory(Workspace& workspace);
 void store(Workspace& workspace, const Tensor& tables, const Tensor& keys, const Tensor& values, const CacheView& cache,
            std::span<const RowPlace> places);
-Tensor attention(Workspace& workspace, const Tensor& tables, const Tensor& queries, const CacheView& cache,
+Tensor attention(Workspace& workspace, const AttentionMemory& memory, const Tensor& queries, const CacheView& cache,
                  std::span<const RowPlace> places, const AttentionOptions& options);
 
 void store_block_keys(Workspace& workspace, const Tensor& keys, const CacheView& cache,
@@ -31,6 +34,10 @@ Tensor choose_blocks(Workspace& workspace, const Tensor& queries, const CacheVie
 Tensor delta_net(Workspace& workspace, const DeltaNetInputs& inputs, const DeltaNetWeights& weights,
                  const RecurrentView& state);
 
+Tensor candidates(Workspace& workspace, const Tensor& logits);
+
+GpuLimits measure_limits(Workspace& workspace);
+
 inline Buffer& page_of(const CacheView& cache, int sequence, int page) {
   const PageTable& table = cache.tables[sequence];
   return *table.pages[page - table.first_page];
@@ -39,6 +46,11 @@ inline Buffer& page_of(const CacheView& cache, int sequence, int page) {
 inline RowStep norm_step(const Tensor& target, const Tensor& source, const Norm& norm, bool adds = false) {
   return {RowOperation::norm,      (adds ? 1 : 0) + (norm.weight ? 2 : 0), target, source, norm.weight,
           {.factor = norm.epsilon}};
+}
+
+// `outputs` and `shares` have a row for each choice.
+inline RowStep mix_step(const Tensor& target, const Tensor& outputs, const Tensor& shares) {
+  return {RowOperation::mix_experts, 0, target, outputs, shares, {.count = outputs.rows / target.rows}};
 }
 
 inline RowStep gate_step(const Tensor& x, const Tensor& gates, Activation activation) {

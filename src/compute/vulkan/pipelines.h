@@ -3,38 +3,17 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
-#include <span>
 #include <utility>
 #include <vector>
 
 #include "base/pinned.h"
 #include "compute/vulkan/device.h"
+#include "compute/vulkan/shaders.h"
 
 namespace weir::vulkan {
 
-enum class Shader {
-  rows,
-  attention,
-  store_block_keys,
-  score_blocks,
-  pick_blocks,
-  route,
-  delta_inputs,
-  delta_recurrence,
-  count_lanes,
-  float_few,
-  float_many,
-  integer_few,
-  integer_many,
-  dot_few,  // these two use the device's integer dot product
-  dot_many
-};
-
-// Its SPIR-V. The build generates this function.
-std::span<const uint32_t> shader_code(Shader shader);
-
-// The specialisation constants, from 0.
-using Constants = std::vector<uint32_t>;
+// The specialisation constants, from 0. Each is an integer, a truth value or the bits of a float.
+using Constants = std::vector<int>;
 
 inline constexpr uint32_t kPushBytes = 128;
 

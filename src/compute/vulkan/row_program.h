@@ -1,8 +1,9 @@
 // Small operations are not dispatched one by one. Those that follow each other on the same rows become the steps of one
-// program, which a workgroup runs for each row: add, norm and quantise cost one dispatch and one barrier together.
+// program, which a workgroup runs for each row, in registers. A product of single tokens runs the steps that make its
+// input itself, so that it need not wait for them.
 #pragma once
 
-#include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "compute/vulkan/commands.h"
@@ -10,7 +11,7 @@
 
 namespace weir::vulkan {
 
-// In the order of rows.comp.
+// As row_program.glsl and rows.comp number them. A product can run those before `quantise`.
 enum class RowOperation {
   copy = 1,     // target = source, or in variant 1 the rows of it that the table lists
   norm,         // target = norm(source) * weights, with the factor as epsilon; variant 1 adds, 2 has weights, 3 both
@@ -18,20 +19,21 @@ enum class RowOperation {
   scale,        // target *= factor
   gate,         // target *= activation(source); the variant is 2 * activation + whether source has one column
   soft_cap,     // the factor is the limit
-  quantise,     // target = source in 8 bits, as integer products take it
   mix_experts,  // target = the sum of `count` rows of source, times their weights
-  rotation,     // target = `count` cosines and sines of the table's position times the weights
-  rotate,       // turns a head's `count` pairs at `distance`, by a row of source for every `group_rows` heads
-  scramble,     // target = scrambled source; variant 1 undoes that
-  store,        // writes a head of source to its page; see attention.cpp
-  merge,        // target = a query's attention, from the partial results in source
   activate,     // target = activation(target); the variant is the activation
   clamp,        // target = source, from the factor to the float whose bits are the distance
   centre,       // target = source - its mean
-  signed_root   // target = the signed root of the factor times the sum of source
+  quantise,     // a row of target = `group_rows` of source, in 8 bits; the variant is the units of a block
+  signed_root,  // target = the signed root of the factor times the sum of source
+  rotation,     // target = `count` cosines and sines of the table's position times the weights
+  // The rest work on heads.
+  rotate,    // turns `count` pairs at `distance`, by a row of source for every `group_rows` heads
+  scramble,  // target = scrambled source; variant 1 undoes that
+  store,     // writes source to its page; see attention.cpp. Only another may follow it.
+  merge      // target = a query's attention, from the partial results in source. It comes first.
 };
 
-// What rows.comp calls Step.
+// What row_program.glsl calls Step.
 struct StepArguments {
   Address target = 0;
   Address source = 0;
@@ -60,6 +62,26 @@ struct RowStep {
     using enum RowOperation;
     return operation == quantise || operation == store || operation == signed_root ? source : target;
   }
+
+  bool updates_target() const {
+    using enum RowOperation;
+    return operation == add || operation == scale || operation == gate || operation == soft_cap ||
+           operation == activate || operation == rotate || (operation == norm && variant % 2 == 1);
+  }
+};
+
+// The columns of a row that a workgroup of kMostThreads holds in one octet of each thread.
+inline constexpr int kOctetColumns = 8 * kMostThreads;
+
+// Steps as a shader takes them. Without any, it only makes room for one row of this many columns.
+struct CompiledSteps {
+  explicit CompiledSteps(int threads = kMostThreads, int columns = 0);
+
+  Constants constants;  // all those of row_program.glsl
+  std::vector<StepArguments> arguments;
+  Accesses accesses;
+  Grid grid;
+  Work work;
 };
 
 class RowProgram {
@@ -71,17 +93,16 @@ class RowProgram {
   // Whether the step would read and write what it does in a dispatch of its own.
   bool accepts(const RowStep& step) const;
   void add(RowStep step) { steps_.push_back(std::move(step)); }
+  // Whether a command with these accesses must come after it.
+  bool precedes(const Accesses& accesses) const;
 
-  Constants constants() const;
-  std::vector<StepArguments> arguments() const;
-  // Workgroups along x share long rows, in pieces of this many columns.
-  int piece_columns() const;
-  Grid grid() const;
-  Accesses accesses() const;
-  Work work() const;
+  // Without what only makes tensors that everyone else has dropped.
+  CompiledSteps compile() const;
+  // The steps that make `x`, for a product to run. They save nothing.
+  std::optional<CompiledSteps> compile_for(const Tensor& x) const;
 
  private:
-  int widest() const;
+  bool is_dropped(const Tensor& x) const;
 
   std::vector<RowStep> steps_;
 };

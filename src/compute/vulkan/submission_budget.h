@@ -20,11 +20,20 @@ class SubmissionBudget {
 
   double limit() const { return limit_; }
 
+  // What is known of a submission's time: the host waited for the least, and submitted it the most ago.
+  struct Seconds {
+    double least;
+    double most;
+  };
+
   // A quick submission raises the limit, at most to four times its own cost. Only a slow one lowers it, since small
   // ones are mostly overhead.
-  void record(double cost, double seconds) {
-    const double fitting = cost * std::min(4.0, kTargetSeconds / seconds);
-    limit_ = std::max(kLeastLimit, seconds > kTargetSeconds ? fitting : std::max(limit_, fitting));
+  void record(double cost, Seconds seconds) {
+    if (seconds.least > kTargetSeconds) {
+      limit_ = std::max(kLeastLimit, cost * kTargetSeconds / seconds.least);
+    } else {
+      limit_ = std::max(limit_, cost * std::min(4.0, kTargetSeconds / seconds.most));
+    }
   }
 
  private:

@@ -8,13 +8,11 @@
 
 namespace weir::vulkan {
 
-// Two halves are filled in turn. Turning to the other runs the recorded commands, so bytes stay in place until a half's
-// worth has been taken after them.
+// Three parts are filled in turn. A command is added before a whole part has been taken after its bytes, so the part
+// before last is free once all that was added by the last turn has run.
 class Uploads {
  public:
-  static constexpr size_t kHalfBytes = size_t{16} << 20;
-
-  Uploads(const Device& device, Commands& commands);
+  Uploads(const Device& device, Commands& commands, MemoryUse use, size_t part_bytes);
 
   // The host only writes `bytes`, in order: they may lie across a bus.
   struct Room {
@@ -28,10 +26,12 @@ class Uploads {
   void rewind() { used_ = 0; }
 
  private:
+  size_t part_bytes_;
   MemoryBlock block_;
   Commands& commands_;
-  size_t half_ = 0;
+  size_t part_ = 0;
   size_t used_ = 0;
+  uint64_t last_turn_ = 0;  // a submission
 };
 
 class Downloads {

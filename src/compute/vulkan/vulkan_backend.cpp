@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "compute/checks.h"
 #include "compute/mapped_table.h"
 #include "compute/vulkan/device_matrix.h"
+#include "compute/vulkan/host_products.h"
 #include "compute/vulkan/operations.h"
 
 namespace weir {
@@ -14,43 +16,39 @@ namespace {
 
 bool is_on_host(const Matrix& matrix) { return dynamic_cast<const DeviceMatrix*>(&matrix) == nullptr; }
 
-bool are_on_host(std::span<const Matrix* const> matrices) {
-  const auto count = std::count_if(matrices.begin(), matrices.end(), [](auto* matrix) { return is_on_host(*matrix); });
-  if (count > 0 && count < std::ssize(matrices)) throw Error("project: the matrices are on different devices");
-  return count > 0;
-}
-
 bool is_on_host(const FeedForward& weights) {
-  const Matrix* const matrices[]{weights.gate.get(), weights.up.get(), weights.down.get()};
-  return are_on_host(matrices);
-}
-
-Tensor move_values(const Tensor& x, Backend& from, Backend& to) {
-  std::vector<float> values(static_cast<size_t>(x.rows) * x.columns);
-  from.read(x, values);
-  return to.write(values, x.columns);
+  if (is_on_host(*weights.gate) != is_on_host(*weights.up) || is_on_host(*weights.up) != is_on_host(*weights.down))
+    throw Error("feed_forward: the matrices are on different devices");
+  return is_on_host(*weights.up);
 }
 
 class VulkanBackend final : public GpuBackend {
  public:
   VulkanBackend(const Gpu& gpu, std::unique_ptr<Backend> host, const std::filesystem::path& pipeline_folder)
-      : workspace_(gpu, pipeline_folder), cache_tables_(upload_cache_tables(workspace_)), host_(std::move(host)) {}
+      : workspace_(gpu, pipeline_folder),
+        attention_memory_(make_attention_memory(workspace_)),
+        host_(std::move(host)) {}
 
   ThreadPool& threads() override { return host_->threads(); }
   std::string description() const override { return workspace_.gpu().description(); }
   GpuTally tally() const override { return workspace_.tally(); }
 
+  GpuLimits measure_limits() override { return vulkan::measure_limits(workspace_); }
+  void rehearse(Rehearsal rehearsal) override { workspace_.rehearsal = rehearsal; }
+  void stream_from(std::optional<double> threshold) override { host_products_.streaming_threshold = threshold; }
+
   void test_subgroups() override {
-    const Gpu& gpu = workspace_.gpu();
-    // Unless a pipeline asks for full subgroups, a driver may leave lanes idle.
-    if (!gpu.has_full_subgroups) return;
-    std::vector<float> counts(64, 1);
-    const Tensor x = write(counts, 64);
+    constexpr int kThreads = 64;
+    const int lanes = workspace_.gpu().subgroup_size;
+    std::vector<float> sums(kThreads);
+    std::iota(sums.begin(), sums.end(), 0);
+    const Tensor x = write(sums, kThreads);
     workspace_.dispatch(Shader::count_lanes, {}, address_of(x), {}, {.writes = {x.buffer.get()}}, {});
-    read(x, counts);
-    for (const float count : counts) {
-      if (count != static_cast<float>(gpu.subgroup_size))
-        throw Error("it fails the self-test of subgroups: it claims {} lanes, and sums {}", gpu.subgroup_size, count);
+    read(x, sums);
+    for (int thread = 0; thread < kThreads; ++thread) {
+      const int first = thread / lanes * lanes;
+      if (2 * sums[thread] != static_cast<float>(lanes * (2 * first + lanes - 1)))
+        throw Error("it fails the self-test of subgroups: they are not {} consecutive threads", lanes);
     }
   }
 
@@ -64,11 +62,11 @@ class VulkanBackend final : public GpuBackend {
 
   std::shared_ptr<Buffer> allocate(size_t bytes) override { return workspace_.allocate(bytes); }
   void release_idle() override { workspace_.release_idle(); }
-  void clear(Buffer& buffer) override { workspace_.commands().clear(buffer); }
+  void clear(Buffer& buffer) override { workspace_.clear(buffer); }
 
   void copy(const Buffer& from, Buffer& to) override {
     require_equal_bytes("copy", from.bytes(), to.bytes());
-    workspace_.commands().copy(from, to, from.bytes());
+    workspace_.copy(from, to, from.bytes());
   }
 
   void export_state(const Buffer& buffer, std::span<std::byte> bytes) const override {
@@ -98,18 +96,19 @@ class VulkanBackend final : public GpuBackend {
     workspace_.read(x, values);
   }
 
+  Tensor candidates(const Tensor& logits) override { return vulkan::candidates(workspace_, logits); }
+
   Tensor load_row(const Buffer& state, size_t first, int count) override {
     check_row_of_state("load_row", state, first, count);
     Tensor x = workspace_.tensor(1, count);
-    workspace_.commands().copy({state, sizeof(float) * first}, *x.buffer, sizeof(float) * count);
+    workspace_.copy({state, sizeof(float) * first}, *x.buffer, sizeof(float) * count);
     return x;
   }
 
   void save_row(const Tensor& x, Buffer& state, size_t first) override {
     require_shape("save_row", x, 1, x.columns);
     check_row_of_state("save_row", state, first, x.columns);
-    workspace_.commands().copy({*x.buffer, sizeof(float) * x.offset}, {state, sizeof(float) * first},
-                               sizeof(float) * x.columns);
+    workspace_.copy({*x.buffer, sizeof(float) * x.offset}, {state, sizeof(float) * first}, sizeof(float) * x.columns);
   }
 
   Tensor embed(const Table& table, std::span<const int32_t> tokens, float scale) override {
@@ -185,21 +184,26 @@ class VulkanBackend final : public GpuBackend {
   }
 
   std::vector<Tensor> project(const Tensor& x, std::span<const Matrix* const> matrices) override {
-    if (!are_on_host(matrices)) return vulkan::project(workspace_, x, matrices);
-    std::vector<Tensor> outputs = host_->project(to_host(x), matrices);
-    for (Tensor& output : outputs) output = from_host(output);
+    std::vector<const Matrix*> placed[2];  // here, and on the host
+    for (const Matrix* matrix : matrices) placed[is_on_host(*matrix) ? 1 : 0].push_back(matrix);
+    std::vector<Tensor> outputs = vulkan::project(workspace_, x, placed[0]);
+    if (placed[1].empty()) return outputs;
+    const std::vector<Tensor> others = host_products_.project(x, placed[1]);
+    auto other = others.begin();
+    for (int index = 0; index < std::ssize(matrices); ++index)
+      if (is_on_host(*matrices[index])) outputs.insert(outputs.begin() + index, *other++);
     return outputs;
   }
 
   Tensor multiply_ranges(const Tensor& x, const Matrix& matrix, std::span<const RowRange> ranges) override {
     if (check_multiply_ranges(x, matrix, ranges) == 0) return workspace_.tensor(x.rows, 0);
-    if (is_on_host(matrix)) return from_host(host_->multiply_ranges(to_host(x), matrix, ranges));
+    if (is_on_host(matrix)) return host_products_.multiply_ranges(x, matrix, ranges);
     return vulkan::multiply_ranges(workspace_, x, matrix, ranges);
   }
 
   Tensor feed_forward(const Tensor& x, const FeedForward& weights) override {
     check_feed_forward(weights);
-    if (is_on_host(weights)) return from_host(host_->feed_forward(to_host(x), weights));
+    if (is_on_host(weights)) return host_products_.feed_forward(x, weights);
     return vulkan::feed_forward(workspace_, x, weights);
   }
 
@@ -207,18 +211,8 @@ class VulkanBackend final : public GpuBackend {
                  const RoutingOptions& options) override {
     check_experts(x, router_logits, weights, options);
     check_feed_forward(weights);
-    if (!is_on_host(weights)) return vulkan::experts(workspace_, x, router_logits, weights, options);
-    // Side by side, they all cross in one submission.
-    const int count = router_logits.columns;
-    Tensor joined = join_columns(x, router_logits);
-    if (options.expert_scales && x.rows > 0)
-      joined = join_columns(joined, select_rows(options.expert_scales, std::vector<int>(x.rows)));
-    const Tensor all = to_host(joined);
-    RoutingOptions routing{options.experts_used};
-    if (all.columns > x.columns + count)
-      routing.expert_scales = all.slice_columns(x.columns + count, count).slice_rows(0, 1);
-    return from_host(
-        host_->experts(all.slice_columns(0, x.columns), all.slice_columns(x.columns, count), weights, routing));
+    if (is_on_host(weights)) return host_products_.experts(x, router_logits, weights, options);
+    return vulkan::experts(workspace_, x, router_logits, weights, options);
   }
 
   Tensor rotation(const Tensor& frequencies, std::span<const RowPlace> places) override {
@@ -247,13 +241,13 @@ class VulkanBackend final : public GpuBackend {
   void store(const Tensor& keys, const Tensor& values, const CacheView& cache,
              std::span<const RowPlace> places) override {
     check_store(keys, values, cache, places);
-    vulkan::store(workspace_, cache_tables_, keys, values, cache, places);
+    vulkan::store(workspace_, attention_memory_.tables, keys, values, cache, places);
   }
 
   Tensor attention(const Tensor& queries, const CacheView& cache, std::span<const RowPlace> places,
                    const AttentionOptions& options) override {
     check_attention(queries, cache, places, options);
-    return vulkan::attention(workspace_, cache_tables_, queries, cache, places, options);
+    return vulkan::attention(workspace_, attention_memory_, queries, cache, places, options);
   }
 
   void store_block_keys(const Tensor& keys, const CacheView& cache, std::span<const RowPlace> places) override {
@@ -272,17 +266,15 @@ class VulkanBackend final : public GpuBackend {
     return vulkan::delta_net(workspace_, inputs, weights, state);
   }
 
- private:
   Tensor new_tensor(int rows, int columns) override { return workspace_.tensor(rows, columns); }
 
   void assign(const Tensor& to, const Tensor& from) override { workspace_.add_step({RowOperation::copy, 0, to, from}); }
 
-  Tensor to_host(const Tensor& x) { return move_values(x, *this, *host_); }
-  Tensor from_host(const Tensor& x) { return move_values(x, *host_, *this); }
-
+ private:
   mutable Workspace workspace_;
-  Tensor cache_tables_;
+  AttentionMemory attention_memory_;
   std::unique_ptr<Backend> host_;
+  HostProducts host_products_{workspace_, *this, *host_};
 };
 
 }  // namespace

@@ -7,6 +7,8 @@
 namespace weir::vulkan {
 namespace {
 
+constexpr size_t kMostTableBytes = size_t{8} << 20;
+
 // From a tensor's first value to its last.
 size_t extent_of(const Tensor& x) { return x.rows == 0 ? 0 : static_cast<size_t>(x.rows - 1) * x.stride + x.columns; }
 
@@ -18,7 +20,8 @@ Workspace::Workspace(const Gpu& gpu, const std::filesystem::path& pipeline_folde
       scratch_(std::make_shared<ScratchPool>(heap_)),
       pipelines_(*device_, pipeline_folder),
       commands_(*device_, pipelines_.layout()),
-      uploads_(*device_, commands_),
+      tables_(*device_, commands_, MemoryUse::tables, kMostTableBytes),
+      uploads_(*device_, commands_, MemoryUse::uploads, kMostStagedBytes),
       results_(*device_, commands_),
       exports_(*device_, commands_) {}
 
@@ -50,74 +53,90 @@ Tensor Workspace::compact(const Tensor& x) {
 }
 
 Address Workspace::upload_table(std::span<const std::byte> bytes) {
-  const Uploads::Room room = uploads_.take(bytes.size());
+  const Uploads::Room room = tables_.take(bytes.size());
   std::copy(bytes.begin(), bytes.end(), room.bytes.begin());
   return room.address;
+}
+
+bool Workspace::can_join(const RowStep& step) const {
+  if (rehearsal.is_plain || !program_.accepts(step)) return false;
+  // The program can run beside the product after the one that it served, unless it has to wait for a later result.
+  const Buffer* const buffers[]{step.source.buffer.get(), step.weights.buffer.get(),
+                                step.updates_target() ? step.target.buffer.get() : nullptr};
+  return !served_phase_ || commands_.are_ready_by(*served_phase_, buffers);
 }
 
 void Workspace::add_step(RowStep step) {
   if (step.shape().rows == 0 || step.shape().columns == 0) return;
   fetched_ = {};
-  if (!program_.accepts(step)) end_program();
+  if (!can_join(step)) end_program();
   program_.add(std::move(step));
 }
 
-void Workspace::add_stores(const std::array<RowStep, 2>& steps, std::span<const Buffer* const> pages) {
-  add_step(steps[0]);
-  if (!program_.accepts(steps[1])) record_program(pages);
-  add_step(steps[1]);
+void Workspace::add_stores(std::array<RowStep, 2> steps, std::span<const Buffer* const> pages) {
+  add_step(std::move(steps[0]));
+  if (!can_join(steps[1])) record_program(pages);
+  add_step(std::move(steps[1]));
   record_program(pages);
+}
+
+std::optional<CompiledSteps> Workspace::steps_for(const Tensor& x, const Accesses& others) const {
+  return rehearsal.is_plain || program_.precedes(others) ? std::nullopt : program_.compile_for(x);
 }
 
 void Workspace::record_program(std::span<const Buffer* const> pages) {
   if (program_.empty()) return;
+  served_phase_.reset();
   const RowProgram program = std::exchange(program_, {});
-  struct Arguments {
-    Address steps;
-    int piece_columns;
-  };
-  Accesses accesses = program.accesses();
-  accesses.writes.insert(accesses.writes.end(), pages.begin(), pages.end());
-  dispatch(Shader::rows, program.constants(), Arguments{table(program.arguments()), program.piece_columns()},
-           program.grid(), accesses, program.work());
+  CompiledSteps compiled = program.compile();
+  if (compiled.arguments.empty()) return;
+  compiled.accesses.writes.insert(compiled.accesses.writes.end(), pages.begin(), pages.end());
+  add_dispatch(Shader::rows, std::move(compiled.constants), table(compiled.arguments), compiled.grid, compiled.accesses,
+               compiled.work);
 }
 
-Commands& Workspace::commands() {
+void Workspace::clear_the_way(const Accesses& accesses) {
   fetched_ = {};
-  end_program();
-  return commands_;
+  if (program_.precedes(accesses)) end_program();
 }
 
-Uploads::Room Workspace::stage(size_t bytes) {
-  end_program();
-  return uploads_.take(bytes);
+void Workspace::copy(const Location& from, const Location& to, size_t bytes) {
+  clear_the_way({{from.buffer}, {to.buffer}});
+  commands_.copy(from, to, bytes);
+}
+
+void Workspace::clear(const Buffer& buffer) {
+  clear_the_way({.writes = {&buffer}});
+  commands_.clear(buffer);
 }
 
 void Workspace::upload(std::span<const std::byte> bytes, const Buffer& to) {
-  for (size_t done = 0; done < bytes.size(); done += Uploads::kHalfBytes) {
-    const Uploads::Room room = stage(std::min(Uploads::kHalfBytes, bytes.size() - done));
+  for (size_t done = 0; done < bytes.size(); done += kMostStagedBytes) {
+    const Uploads::Room room = stage(std::min(kMostStagedBytes, bytes.size() - done));
     std::memcpy(room.bytes.data(), &bytes[done], room.bytes.size());
-    commands().copy(room.location, {to, done}, room.bytes.size());
+    copy(room.location, {to, done}, room.bytes.size());
   }
 }
 
 void Workspace::download(const Buffer& from, std::span<std::byte> bytes) {
   const std::lock_guard lock(exports_mutex_);
-  for (size_t done = 0; done < bytes.size(); done += Uploads::kHalfBytes) {
-    const std::span piece = exports_.fetch({from, done}, std::min(Uploads::kHalfBytes, bytes.size() - done));
+  for (size_t done = 0; done < bytes.size(); done += kMostStagedBytes) {
+    const std::span piece = exports_.fetch({from, done}, std::min(kMostStagedBytes, bytes.size() - done));
     std::memcpy(&bytes[done], piece.data(), piece.size());
   }
 }
 
 void Workspace::wait(const Tensor& wanted) {
-  Commands& recorded = commands();
+  end_program();
+  fetched_ = {};
   if (extent_of(wanted) == 0) {
-    recorded.submit();
+    commands_.finish();
   } else {
     const Location from(*wanted.buffer, sizeof(float) * wanted.offset);
     fetched_values_ = reinterpret_cast<const float*>(results_.fetch(from, sizeof(float) * extent_of(wanted)).data());
     fetched_ = wanted;
   }
+  tables_.rewind();
   uploads_.rewind();
 }
 

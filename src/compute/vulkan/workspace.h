@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 
 #include "compute/vulkan/row_program.h"
@@ -11,10 +12,14 @@
 
 namespace weir::vulkan {
 
-// What every operation works with. It holds back the current row program, and records it before any other command.
+inline constexpr size_t kMostStagedBytes = size_t{16} << 20;
+
+// What every operation works with. It holds back the current row program, until a command depends on it or a step
+// cannot join it.
 class Workspace {
  public:
   Workspace(const Gpu& gpu, const std::filesystem::path& pipeline_folder);
+  ~Workspace() { commands_.drain(); }
 
   const Gpu& gpu() const { return device_->gpu; }
   GpuTally tally() const { return commands_.tally(); }
@@ -35,21 +40,30 @@ class Workspace {
   // The target of the step that was added last, while the next one could still join it.
   Tensor last_target() const { return program_.last_target(); }
   // Steps that write to pages. They are recorded at once, since nothing here keeps the pages alive.
-  void add_stores(const std::array<RowStep, 2>& steps, std::span<const Buffer* const> pages);
-  // Records the row program.
+  void add_stores(std::array<RowStep, 2> steps, std::span<const Buffer* const> pages);
   void end_program() { record_program({}); }
+  // The steps that are held back and make `x`, if a product with these other accesses can run them for itself.
+  std::optional<CompiledSteps> steps_for(const Tensor& x, const Accesses& others) const;
 
   template <typename Arguments>
   void dispatch(Shader shader, Constants constants, const Arguments& arguments, Grid grid, const Accesses& accesses,
                 Work work) {
-    static_assert(sizeof(Arguments) + sizeof(Address) <= kPushBytes);
-    commands().dispatch(pipelines_.find(shader, std::move(constants)), std::as_bytes(std::span(&arguments, 1)), grid,
-                        accesses, work);
+    clear_the_way(accesses);
+    add_dispatch(shader, std::move(constants), arguments, grid, accesses, work);
   }
 
-  Commands& commands();
-  // Room in mapped memory, for a copy that is recorded next.
-  Uploads::Room stage(size_t bytes);
+  // For a product that runs what steps_for() gave it. It reads what they read, so the program itself comes after it.
+  template <typename Arguments>
+  void dispatch_ahead(Shader shader, Constants constants, const Arguments& arguments, Grid grid,
+                      const Accesses& accesses, Work work) {
+    const uint64_t phase = add_dispatch(shader, std::move(constants), arguments, grid, accesses, work);
+    if (!served_phase_) served_phase_ = phase;
+  }
+
+  void copy(const Location& from, const Location& to, size_t bytes);
+  void clear(const Buffer& buffer);
+  // Room in mapped memory, for a copy that is added next.
+  Uploads::Room stage(size_t bytes) { return uploads_.take(bytes); }
   void upload(std::span<const std::byte> bytes, const Buffer& to);
   // Any thread may call it. The buffer's last writer is not a step that is held back.
   void download(const Buffer& from, std::span<std::byte> bytes);
@@ -57,7 +71,20 @@ class Workspace {
   void wait(const Tensor& wanted);
   void read(const Tensor& x, std::span<float> values);
 
+  Rehearsal rehearsal;
+
  private:
+  template <typename Arguments>
+  uint64_t add_dispatch(Shader shader, Constants constants, const Arguments& arguments, Grid grid,
+                        const Accesses& accesses, Work work) {
+    static_assert(sizeof(Arguments) + sizeof(Address) <= kPushBytes);
+    fetched_ = {};
+    return commands_.dispatch(pipelines_.find(shader, std::move(constants)), std::as_bytes(std::span(&arguments, 1)),
+                              grid, accesses, work);
+  }
+
+  void clear_the_way(const Accesses& accesses);
+  bool can_join(const RowStep& step) const;
   void record_program(std::span<const Buffer* const> pages);
   Address upload_table(std::span<const std::byte> bytes);
   template <typename Allocate>
@@ -68,8 +95,10 @@ class Workspace {
   std::shared_ptr<ScratchPool> scratch_;
   Pipelines pipelines_;
   Commands commands_;
+  Uploads tables_;
   Uploads uploads_;
   RowProgram program_;
+  std::optional<uint64_t> served_phase_;  // of the first product that ran steps of the program
 
   Downloads results_;
   Tensor fetched_;  // what `fetched_values_` mirror, until the next operation

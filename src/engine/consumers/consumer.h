@@ -22,6 +22,9 @@ class Consumer {
   virtual int next_row() const = 0;
   // Whether it can take that row by then.
   virtual bool await(std::chrono::microseconds /*patience*/) const { return true; }
+  // Whether a row's candidates may do in its place, and whether these do. The second changes them.
+  virtual bool takes_candidates() const { return false; }
+  virtual bool is_settled_by(Logits& /*candidates*/) const { return false; }
 
   // Works on that row's indexed logits, beside the consumers of other jobs. Returns any token that the sequence gains.
   virtual std::optional<Token> digest(Logits& logits) = 0;

@@ -26,6 +26,8 @@ class Generator final : public Consumer {
 
   int next_row() const override { return row_; }
   bool await(std::chrono::microseconds patience) const override { return !mask_ || mask_->wait(patience); }
+  bool takes_candidates() const override { return !mask_ && !logprobs_ && sampler_.takes_candidates(); }
+  bool is_settled_by(Logits& candidates) const override { return sampler_.is_settled_by(candidates); }
 
   std::optional<Token> digest(Logits& logits) override {
     ++row_;

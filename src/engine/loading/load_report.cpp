@@ -11,7 +11,8 @@ std::string first_layers(int count) {
 }
 
 void log_host_part(const PlacedModel& placed) {
-  const auto [layers, expert_layers] = placed.placement;
+  const int layers = placed.placement.host_layers;
+  const int expert_layers = placed.placement.host_expert_layers;
   const std::vector<MatrixFacts>& matrices = placed.model->facts().matrices;
   std::string part = layers > 0 ? "all matrices of " + first_layers(layers) : "";
   if (placed.host_bytes > bytes_on_host(matrices, {.host_layers = layers}))
@@ -23,6 +24,14 @@ void log_host_part(const PlacedModel& placed) {
                 part);
 }
 
+void log_split(const PlacedModel& placed) {
+  const std::vector<size_t> bytes = bytes_on_gpus(placed.model->facts().matrices, placed.placement);
+  for (size_t device = 0; device < bytes.size(); ++device) {
+    logger().info("vulkan:{} holds {} of weights, from layer {} on", placed.gpus[device], format_memory(bytes[device]),
+                  device == 0 ? 0 : placed.placement.first_layers[device - 1]);
+  }
+}
+
 }  // namespace
 
 void log_loaded(const EngineFacts& facts, const PlacedModel& placed) {
@@ -30,6 +39,7 @@ void log_loaded(const EngineFacts& facts, const PlacedModel& placed) {
   const MemoryPlan& plan = placed.plan;
   const size_t available = placed.available_bytes;
   logger().info("loaded {} ({}) on {}", needs.source, facts.architecture, facts.backend);
+  if (placed.gpus.size() > 1) log_split(placed);
   if (placed.host_bytes > 0) log_host_part(placed);
   if (const double share = std::min(plan.resident_experts, placed.host_resident_experts); share < 1) {
     logger().info(
@@ -57,7 +67,7 @@ void log_loaded(const EngineFacts& facts, const PlacedModel& placed) {
     logger().info("one request may use {} tokens, the model's trained length", facts.context);
   }
   logger().info("{}memory: {} of weights, up to {} of state and {} for work, with {} available",
-                placed.gpu ? "GPU " : "", format_memory(plan.weight_bytes), format_memory(plan.state_bytes),
+                placed.gpus.empty() ? "" : "GPU ", format_memory(plan.weight_bytes), format_memory(plan.state_bytes),
                 format_memory(needs.working_bytes - needs.tower_bytes), format_memory(available));
   logger().info("cache: up to {} of snapshots{}", format_memory(plan.cache_bytes),
                 plan.spare_bytes == plan.cache_bytes ? ""

@@ -6,35 +6,15 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/os/resources.h"
+#include "compute/kernel_timing.h"
 #include "compute/self_test.h"
 #include "compute/vulkan/vulkan_backend.h"
+#include "engine/loading/rehearsal.h"
+#include "engine/loading/team_memory.h"
 #include "formats/checkpoint.h"
 
 namespace weir {
 namespace {
-
-// Best first. Throws if the options ask for one and there is none.
-std::vector<Gpu> candidate_gpus(const DeviceOptions& options, const std::string& source) {
-  const bool is_automatic = options.kind == DeviceKind::automatic;
-  if (options.kind == DeviceKind::cpu || (is_automatic && options.gpu_layers == 0)) return {};
-  GpuList found = find_gpus();
-  std::vector<Gpu>& gpus = found.gpus;
-  if (!is_automatic && gpus.empty())
-    throw LoadError("{}: {} vulkan cannot be used: {}", source, option::kDevice, found.absence);
-  if (options.index) {
-    if (*options.index < std::ssize(gpus)) return {gpus[*options.index]};
-    throw LoadError("{}: there is no vulkan:{} among {} devices; see `weir devices`", source, *options.index,
-                    gpus.size());
-  }
-  std::stable_sort(gpus.begin(), gpus.end(), [](const Gpu& first, const Gpu& second) {
-    return std::pair(first.kind, second.memory_bytes) < std::pair(second.kind, first.memory_bytes);
-  });
-  if (!is_automatic) return {gpus.front()};
-  std::erase_if(gpus, [](const Gpu& gpu) { return gpu.kind == GpuKind::software; });
-  if (gpus.empty() && (options.gpu_layers || options.cpu_expert_layers))
-    logger().warn("no layer runs on a GPU: {}", found.absence.empty() ? "Vulkan finds only software" : found.absence);
-  return gpus;
-}
 
 KernelUse kernels_used_by(const Model& model, const PlacedModel& placed) {
   KernelUse use;
@@ -46,6 +26,19 @@ KernelUse kernels_used_by(const Model& model, const PlacedModel& placed) {
   for (const CacheSlot& slot : model.state_spec().cache_slots()) use.caches.push_back(slot.layout);
   for (const RecurrentGroup& group : model.state_spec().recurrent_groups()) use.recurrences.push_back(group.layout);
   return use;
+}
+
+// From where sending a byte takes less time than the CPU takes to multiply by it.
+void start_streaming(GpuBackend& gpu, Backend& cpu, bool repacks) {
+  constexpr int kTokens = 32;
+  const MatrixOptions usual{.type = WeightType::q4_k, .repack = repacks, .on_host = true};
+  gpu.stream_from(0);
+  const KernelRates streamed = time_product(gpu, usual, kTokens);
+  const KernelRates own = time_product(cpu, usual, kTokens);
+  gpu.stream_from(own.multiply_adds_per_second / streamed.bytes_per_second);
+  logger().info("the CPU's weights stream to the GPU at {:.1f} GB/s, where a matrix meets {:.0f} tokens or more",
+                streamed.bytes_per_second / 1e9,
+                std::max(2.0, kTokens * own.bytes_per_second / streamed.bytes_per_second));
 }
 
 size_t less(size_t bytes, size_t taken) { return bytes - std::min(bytes, taken); }
@@ -85,19 +78,21 @@ ModelLoader::ModelLoader(Machine& machine, const Checkpoint& checkpoint, const L
 
 PlacedModel ModelLoader::load() && {
   const DeviceOptions& device = options_.device;
-  for (const Gpu& gpu : candidate_gpus(device, needs_.source)) {
+  const size_t wanted_bytes =
+      needs_.weight_bytes + needs_.working_bytes + GpuBackend::kOwnBytes + wanted_state_bytes(needs_, state_spec());
+  for (const GpuTeam& team : choose_gpus(machine_, device, wanted_bytes, needs_.source)) {
     bool is_planned = false;
     try {
-      PlacedModel placed = plan_for(gpu);
+      PlacedModel placed = plan_for(team);
       is_planned = true;
-      load_on_gpu(gpu, placed);
+      load_on_gpus(team, placed);
       return placed;
     } catch (const Error& error) {
       std::string_view cause = error.what();
       if (cause.starts_with(needs_.source + ": ")) cause.remove_prefix(needs_.source.size() + 2);
-      if (device.kind == DeviceKind::vulkan || (device.gpu_layers && !is_planned && gpu.lack.empty()))
-        throw LoadError("{}: cannot run on {}: {}", needs_.source, gpu.description(), cause);
-      logger().warn("not using {}: {}", gpu.description(), cause);
+      if (device.kind == DeviceKind::vulkan || (device.gpu_layers && !is_planned && team.gpus.front().lack.empty()))
+        throw LoadError("{}: cannot run on {}: {}", needs_.source, team.description(), cause);
+      logger().warn("not using {}: {}", team.description(), cause);
     }
   }
   return load_on_cpu();
@@ -118,17 +113,21 @@ PlacedModel ModelLoader::load_on_cpu() {
   return placed;
 }
 
-PlacedModel ModelLoader::plan_for(const Gpu& gpu) const {
-  if (!gpu.lack.empty()) throw Error("it lacks {}", gpu.lack);
-  check_step_fits(facts(), options_.workload.chunk, gpu.largest_buffer);
+PlacedModel ModelLoader::plan_for(const GpuTeam& team) const {
+  PlacedModel placed{.needs = needs_};
+  for (const Gpu& gpu : team.gpus) {
+    if (!gpu.lack.empty()) throw Error("it lacks {}", gpu.lack);
+    check_step_fits(facts(), options_.workload.chunk, gpu.largest_buffer);
+    placed.gpus.push_back(gpu.index);
+  }
   const StateSpec& spec = mapped_->state_spec();
   const size_t host_available = machine_.free_memory();
-  PlacedModel placed{.gpu = gpu.index, .needs = needs_};
   MemoryNeeds& needs = placed.needs;
   needs.can_stay_mapped = false;
   needs.streaming = {};
   needs.working_bytes += GpuBackend::kOwnBytes;
-  placed.available_bytes = gpu.shares_memory() ? std::min(gpu.free_bytes, host_available) : gpu.free_bytes;
+  const TeamMemory memory(team, host_available, needs.working_bytes);
+  placed.available_bytes = memory.available_bytes(facts().matrices);
 
   placed.towers_on_gpu = options_.towers.may_use_gpu && options_.device.gpu_layers != 0 &&
                          needs.weight_bytes + needs.working_bytes + wanted_state_bytes(needs, spec) <=
@@ -141,6 +140,7 @@ PlacedModel ModelLoader::plan_for(const Gpu& gpu) const {
   // A compact matrix on the GPU is faster than a wide one beside it.
   const std::vector<MatrixFacts> compact = compacted(facts().matrices);
   placed.placement = place_matrices(compact, options_.device, room);
+  placed.placement.first_layers = split_layers(compact, placed.placement, memory.shares());
   const size_t wide_host_bytes = bytes_on_host(facts().matrices, placed.placement);
   const size_t compact_host_bytes = bytes_on_host(compact, placed.placement);
   needs.weight_bytes -= wide_host_bytes;
@@ -148,8 +148,9 @@ PlacedModel ModelLoader::plan_for(const Gpu& gpu) const {
   needs.advice =
       options_.device.gpu_layers ? fmt::format("{}, {}", option::kGpuLayers, lighter_workloads()) : lighter_workloads();
 
-  const size_t gpu_bytes = needs.weight_bytes - (needs.weight_bytes > room ? needs.widening_bytes : 0);
-  const size_t shared_bytes = gpu.shares_memory() ? gpu_bytes + reserved : 0;
+  const bool stays_compact = needs.weight_bytes > room;
+  const size_t gpu_bytes = needs.weight_bytes - (stays_compact ? needs.widening_bytes : 0);
+  const size_t shared_bytes = memory.host_share(gpu_bytes + reserved);
   const size_t host_room = less(usable_bytes(host_available), shared_bytes + needs_.working_bytes - needs.tower_bytes);
   placed.host_repacks = compact_host_bytes <= host_room;
   placed.host_compact = wide_host_bytes > host_room && compact_host_bytes < wide_host_bytes;
@@ -164,27 +165,42 @@ PlacedModel ModelLoader::plan_for(const Gpu& gpu) const {
   }
   if (!placed.host_repacks && !needs_.can_stay_mapped)
     throw Error("{} of weights fit neither on it nor beside it", format_memory(placed.host_bytes));
-  if (gpu.shares_memory() && placed.host_repacks)
-    placed.available_bytes = std::min(placed.available_bytes, host_available - placed.host_bytes);
+  placed.available_bytes =
+      TeamMemory(team, less(host_available, placed.host_repacks ? placed.host_bytes : 0), needs.working_bytes)
+          .available_bytes(stays_compact ? compact : facts().matrices, placed.placement, spec);
   placed.plan = plan_memory(needs, spec, placed.available_bytes);
   placed.memory = machine_.set_aside(host_tower_bytes + (placed.host_repacks ? placed.host_bytes : 0) +
-                                     (gpu.shares_memory() ? placed.plan.total_bytes : 0));
+                                     memory.host_share(placed.plan.total_bytes));
   return placed;
 }
 
-void ModelLoader::load_on_gpu(const Gpu& gpu, PlacedModel& placed) const {
-  std::unique_ptr<GpuBackend> backend = machine_.open_gpu(gpu);
-  backend->test_subgroups();
-  placed.backend = std::move(backend);
-  run_self_test(kernels_used_by(*mapped_, placed), *placed.backend, *cpu_);
+void ModelLoader::load_on_gpus(const GpuTeam& team, PlacedModel& placed) const {
+  std::vector<std::unique_ptr<GpuBackend>> devices;
+  for (const Gpu& gpu : team.gpus) {
+    GpuBackend& device = *devices.emplace_back(machine_.open_gpu(gpu));
+    device.test_subgroups();
+    run_self_test(kernels_used_by(*mapped_, placed), device, *cpu_);
+  }
+  std::unique_ptr<GpuBackend> joined = make_split_backend(std::move(devices));
+  GpuBackend& backend = *joined;
+  placed.backend = std::move(joined);
   ModelOptions options = options_.model;
   options.repack = placed.host_repacks;
   options.compact = placed.plan.compact;
   options.compact_on_host = placed.host_compact;
   options.resident_experts = placed.host_resident_experts;
   options.placement = placed.placement;
-  placed.model = load_model(checkpoint_, *placed.backend, options);
-  placed.backend->wait({});
+  placed.model = load_model(checkpoint_, backend, options);
+
+  ModelRehearsal rehearsal(backend, *placed.model, options_.workload.chunk);
+  rehearsal.check_routes();
+  if (placed.host_bytes == 0 || !options_.device.streams) return;
+  if (rehearsal.streams_exactly()) {
+    start_streaming(backend, *cpu_, placed.host_repacks);
+  } else {
+    logger().info("prompts leave the CPU's weights there: the GPU rounds differently, and would change the logits");
+  }
+  backend.release_idle();
 }
 
 }  // namespace weir

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "engine/loading/gpu_choice.h"
 #include "engine/loading/memory_plan.h"
 #include "engine/loading/placement.h"
 #include "engine/machine.h"
@@ -30,9 +31,9 @@ struct PlacedModel {
   std::shared_ptr<void> memory;  // its share of the machine's
   std::unique_ptr<Backend> backend;
   std::unique_ptr<Model> model;
-  std::optional<int> gpu;  // its index
+  std::vector<int> gpus;  // their indices
 
-  // Of the device that holds the state.
+  // Of the devices that hold the state.
   MemoryNeeds needs;
   MemoryPlan plan;
   size_t available_bytes = 0;
@@ -61,8 +62,8 @@ class ModelLoader {
 
  private:
   PlacedModel load_on_cpu();
-  PlacedModel plan_for(const Gpu& gpu) const;
-  void load_on_gpu(const Gpu& gpu, PlacedModel& placed) const;
+  PlacedModel plan_for(const GpuTeam& team) const;
+  void load_on_gpus(const GpuTeam& team, PlacedModel& placed) const;
 
   Machine& machine_;
   const Checkpoint& checkpoint_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "base/error.h"
 
@@ -45,6 +46,33 @@ Placement place_matrices(std::span<const MatrixFacts> matrices, const DeviceOpti
   if (!options.cpu_expert_layers) raise_until_it_fits(placement.host_expert_layers);
   raise_until_it_fits(placement.host_layers);
   return placement;
+}
+
+std::vector<int> split_layers(std::span<const MatrixFacts> matrices, const Placement& placement,
+                              std::span<const double> shares) {
+  const int layers = count_layers(matrices);
+  std::vector<double> layer_bytes(layers + 1);
+  for (const MatrixFacts& matrix : matrices)
+    if (!placement.is_on_host(matrix)) layer_bytes[std::min(matrix.layer, layers)] += static_cast<double>(matrix.bytes);
+  const double bytes_per_share =
+      std::reduce(layer_bytes.begin(), layer_bytes.end()) / std::reduce(shares.begin(), shares.end());
+  std::vector<int> first_layers;
+  double room = 0;
+  int layer = 0;
+  for (const double share : shares.first(shares.size() - 1)) {
+    // A layer goes where most of it fits.
+    for (room += share * bytes_per_share; layer < layers && layer_bytes[layer] / 2 <= room; ++layer)
+      room -= layer_bytes[layer];
+    first_layers.push_back(layer);
+  }
+  return first_layers;
+}
+
+std::vector<size_t> bytes_on_gpus(std::span<const MatrixFacts> matrices, const Placement& placement) {
+  std::vector<size_t> bytes(placement.first_layers.size() + 1);
+  for (const MatrixFacts& matrix : matrices)
+    if (!placement.is_on_host(matrix)) bytes[placement.device_of(matrix.layer)] += matrix.bytes;
+  return bytes;
 }
 
 void check_step_fits(const ModelFacts& model, int chunk, size_t largest_buffer) {

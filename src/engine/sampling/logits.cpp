@@ -11,6 +11,7 @@
 #include <numeric>
 
 #include "base/arithmetic.h"
+#include "compute/backend.h"
 
 namespace weir {
 namespace {
@@ -69,7 +70,45 @@ Logits::Logits(int vocabulary)
       values_(round_up(vocabulary_, kLogitBlock), -std::numeric_limits<float>::infinity()),
       block_maxima_(values_.size() / kLogitBlock) {}
 
+std::span<float> Logits::whole_row() {
+  candidates_.reset();
+  return values();
+}
+
+bool Logits::take_candidates(std::span<const float> classes) {
+  constexpr size_t kClassValues = size_t{2} * kClassCandidates;
+  constexpr float kBanned = -std::numeric_limits<float>::infinity();
+  if (!candidates_) std::ranges::fill(values_, kBanned);
+  for (const Token token : candidates_.value_or(std::vector<Token>())) values_[token] = kBanned;
+  std::vector<Token>& tokens = candidates_.emplace();
+
+  bound_ = kBanned;
+  for (size_t first = 0; first < classes.size(); first += kClassValues) {
+    if (std::isnan(classes[first])) return false;
+    bound_ = std::max(bound_, classes[first + kClassCandidates - 1]);
+  }
+  for (size_t first = 0; first < classes.size(); first += kClassValues) {
+    for (size_t index = first; classes[index] > bound_; ++index)
+      values_[tokens.emplace_back(static_cast<Token>(classes[index + kClassCandidates]))] = classes[index];
+  }
+  return true;
+}
+
+int Logits::count_certain() const {
+  if (!candidates_) return static_cast<int>(vocabulary_);
+  return static_cast<int>(std::ranges::count_if(*candidates_, [&](Token token) { return values_[token] > bound_; }));
+}
+
 bool Logits::index() {
+  if (candidates_) {
+    greatest_ = -std::numeric_limits<float>::infinity();
+    std::ranges::fill(block_maxima_, greatest_);
+    for (const Token token : *candidates_) {
+      block_maxima_[token / kLogitBlock] = std::max(block_maxima_[token / kLogitBlock], values_[token]);
+      greatest_ = std::max(greatest_, values_[token]);
+    }
+    return true;
+  }
   // Adding one to an exponent of all ones carries into the sign.
   const auto carry = [](auto bits) { return (bits & 0x7F800000U) + 0x00800000U; };
   const size_t whole_blocks = vocabulary_ / kLogitBlock;

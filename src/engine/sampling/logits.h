@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -16,7 +17,14 @@ class Logits {
 
   // Call index() after changing any. Minus infinity is allowed from then on, and stands for a banned token.
   std::span<float> values() { return {values_.data(), vocabulary_}; }
-  // Returns whether all are finite.
+  // The same, to be filled with a new row.
+  std::span<float> whole_row();
+  // Takes a row of Backend::candidates() instead, and keeps those that beat every token that is not among them. All
+  // other tokens are banned. Returns false if there is a NaN.
+  bool take_candidates(std::span<const float> classes);
+  // How many tokens now beat all that take_candidates() left out.
+  int count_certain() const;
+  // Returns whether all are finite, or it holds candidates.
   bool index();
 
   float greatest() const { return greatest_; }
@@ -46,6 +54,8 @@ class Logits {
   std::vector<float> values_;  // padded to whole blocks with minus infinity
   std::vector<float> block_maxima_;
   float greatest_ = 0;
+  std::optional<std::vector<Token>> candidates_;  // where it holds no whole row
+  float bound_ = 0;                               // of the tokens that are not among them
 };
 
 }  // namespace weir

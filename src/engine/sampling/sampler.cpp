@@ -52,6 +52,21 @@ Token Sampler::draw(const Logits& logits, float floor) const {
   return logits.draw(floor, sampling_.temperature, uniform_at(seed_, history_.size()));
 }
 
+bool Sampler::takes_candidates() const {
+  constexpr int kMostKept = 128;
+  const Sampling& own = sampling_;
+  return (own.is_greedy() || (own.top_k > 0 && own.top_k <= kMostKept)) && own.infill == nullptr &&
+         std::min(own.repetition_penalty, own.recent.repetition_penalty) >= 1 &&
+         std::min({own.presence_penalty, own.frequency_penalty, own.dry.multiplier}) >= 0 &&
+         std::ranges::all_of(own.logit_bias, [](const auto& biased) { return biased.second <= 0; });
+}
+
+bool Sampler::is_settled_by(Logits& candidates) const {
+  float floor = -kLargestFloat;
+  for (const auto& stage : adjustments_) stage(history_, candidates, floor);
+  return candidates.count_certain() >= (sampling_.is_greedy() ? 1 : sampling_.top_k);
+}
+
 Token Sampler::choose(Logits& logits) const { return draw(logits, narrow(logits)); }
 
 TokenScore Sampler::choose_and_score(Logits& logits, int top) const {

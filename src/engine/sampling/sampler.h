@@ -20,6 +20,10 @@ class Sampler : Pinned {
   Token choose(Logits& logits) const;
   // The same, with the distribution that the token was drawn from: its `top` likeliest, or all that had a chance.
   TokenScore choose_and_score(Logits& logits, int top) const;
+  // Whether only a few of the likeliest tokens can be chosen, and no stage raises a logit.
+  bool takes_candidates() const;
+  // Whether choose() would give what it gives for the whole row. It changes the candidates.
+  bool is_settled_by(Logits& candidates) const;
   // Moves on to the position after `token`.
   void accept(Token token) { history_.push_back(token); }
 

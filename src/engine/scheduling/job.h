@@ -83,6 +83,9 @@ class Job {
   bool has_guesses_left() const { return draft.accepted < std::ssize(draft.tokens); }
   // False if the next row needs a mask that is not ready by then.
   bool await_mask(std::chrono::microseconds patience) const;
+  // As those of Consumer, for a job that wants logits.
+  bool takes_candidates() const { return consumers_.front()->takes_candidates(); }
+  bool is_settled_by(Logits& candidates) const { return consumers_.front()->is_settled_by(candidates); }
   // The logits of each wanted row go through these three, in turn. The first holds those whose mask is not ready, and
   // is then false. The second may change them, and may run on any thread. A failure ends the job.
   bool is_ready_for(const Logits& logits);

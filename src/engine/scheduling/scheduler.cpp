@@ -418,7 +418,11 @@ std::chrono::duration<double> Scheduler::deliver_logits(const Tensor& hidden, co
     if (std::none_of(slice_owners.begin(), slice_owners.end(), [](const Job* job) { return job->wants_logits(); }))
       continue;
     const Tensor slice = model_.logits(hidden.slice_rows(first, count));
-    backend_.wait(slice);
+    const auto takes_candidates = [](const Job* job) { return !job->wants_logits() || job->takes_candidates(); };
+    const Tensor best = std::ranges::all_of(slice_owners, takes_candidates) ? backend_.candidates(slice) : Tensor();
+    backend_.wait(best ? best : slice);
+    candidates_.resize(static_cast<size_t>(best.rows) * best.columns);
+    if (best) backend_.read(best, candidates_);
     options_.check_weights();
     const auto start = std::chrono::steady_clock::now();
     // A job's row may depend on what it made of the one before.
@@ -441,9 +445,16 @@ void Scheduler::deliver_round(const Tensor& logits, std::span<Job* const> owners
   std::vector<Job*> ready;
   for (const int row : rows) {
     if (logits_.size() == ready.size()) logits_.emplace_back(logits.columns);
-    backend_.read(logits.slice_rows(row, 1), logits_[ready.size()].values());
+    Logits& own = logits_[ready.size()];
+    const size_t count = candidates_.size() / logits.rows;
+    const auto take_candidates = [&] {
+      return own.take_candidates(std::span(candidates_).subspan(row * count, count));
+    };
+    // The trial changes them, so they are taken again.
+    if (count == 0 || !take_candidates() || !owners[row]->is_settled_by(own) || !take_candidates())
+      backend_.read(logits.slice_rows(row, 1), own.whole_row());
     await_mask(*owners[row]);
-    if (owners[row]->is_ready_for(logits_[ready.size()])) ready.push_back(owners[row]);
+    if (owners[row]->is_ready_for(own)) ready.push_back(owners[row]);
   }
   backend_.threads().run(static_cast<int>(ready.size()),
                          [&](int index, int /*thread*/) { ready[index]->digest(logits_[index]); });

@@ -142,7 +142,8 @@ class Scheduler : Pinned {
   // The thread's own. The running jobs are in the order of admission.
   StatePool pool_;
   StateCache cache_;
-  std::vector<Logits> logits_;  // one for each job that samples at once
+  std::vector<Logits> logits_;     // one for each job that samples at once
+  std::vector<float> candidates_;  // of the rows that are being delivered, if they all take them
   Speculation speculation_;
   Pacing pacing_;
   MediaEncoder encoder_;

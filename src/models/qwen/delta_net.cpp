@@ -25,7 +25,8 @@ Activation read_output_gate(const Binder& binder) {
 }  // namespace
 
 GatedDeltaNet::GatedDeltaNet(Binder& binder, const std::string& block, bool writes_last_state, StateSpec& state)
-    : slot_(state.add_recurrent(read_recurrent_layout(binder.settings()))), writes_last_state_(writes_last_state) {
+    : slot_(state.add_recurrent(read_recurrent_layout(binder.settings()), layer_of(block))),
+      writes_last_state_(writes_last_state) {
   const RecurrentLayout& layout = slot_.layout;
   const int values = layout.value_heads * layout.value_size;
   mixed_ = binder.matrix(block + "attn_qkv.weight", layout.channels(), binder.width());

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <numeric>
 
 #include "base/error.h"
@@ -172,6 +173,16 @@ TEST_P(OperationTest, ExtremeCodesDoNotOverflowTheSums) {
         EXPECT_NEAR(run(product_of(x, data, {type}))[0], expected, 1e-5 * std::abs(expected));
       }
     }
+  }
+}
+
+TEST_P(OperationTest, SubnormalScalesAreNotFlushed) {
+  for (const uint16_t scale : {0x0001, 0x83FF}) {
+    std::vector<std::byte> block(row_bytes(WeightType::q8_0, 32), std::byte{3});
+    std::memcpy(block.data(), &scale, sizeof scale);
+    const WeightData data{.type = WeightType::q8_0, .rows = 1, .columns = 32, .matrices = {block.data()}};
+    const Values x(32, 127);
+    EXPECT_FLOAT_EQ(read_all(*ops_, product_of(x, data, {data.type})(*ops_))[0], multiply_exactly(x, data)[0]);
   }
 }
 

@@ -1,7 +1,8 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
-#include <cstring>
+#include <algorithm>
+#include <cmath>
 #include <filesystem>
 #include <fstream>
 #include <thread>
@@ -43,7 +44,6 @@ TEST(SelfTest, NamesTheKernelThatGoesWrong) {
 
 // lavapipe fills its subgroups unasked, so no result would show it.
 TEST(GpuCommands, NormsAskForFullSubgroups) {
-  if (!test_gpu().has_full_subgroups) GTEST_SKIP() << "the device cannot promise them";
   static VkPipelineShaderStageCreateFlags flags = 0;
   const Replaced<vkCreateComputePipelines> spy([](VkDevice device, VkPipelineCache cache, uint32_t count,
                                                   const VkComputePipelineCreateInfo* infos,
@@ -69,20 +69,6 @@ TEST(GpuMemory, MatricesPastTheBufferLimitAreSplit) {
   };
   for (const int rows : {1, 5}) EXPECT_EQ(compute(*backend, rows), compute(*shared_gpu, rows));
   EXPECT_THAT([&] { backend->allocate(16385); }, ThrowsMessage<Error>(HasSubstr("buffers hold at most 16384")));
-}
-
-// A driver may load from the table of slabs ahead of the branch that passes it by.
-TEST(GpuMemory, AMatrixOfOneSlabHasAReadableTable) {
-  static uint64_t addresses[2];  // with which a product's arguments start: the first slab, and the table
-  const Replaced<vkCmdPushConstants> spy([](VkCommandBuffer commands, VkPipelineLayout layout,
-                                            VkShaderStageFlags stages, uint32_t offset, uint32_t size,
-                                            const void* values) {
-    if (size >= sizeof addresses) std::memcpy(addresses, values, sizeof addresses);
-    Replaced<vkCmdPushConstants>::real(commands, layout, stages, offset, size, values);
-  });
-  const auto matrix = shared_gpu->load_matrix(random_weights(WeightType::f32, 8, 8, 1), {WeightType::f32});
-  shared_gpu->wait(shared_gpu->multiply(shared_gpu->write(Values(8), 8), *matrix));
-  EXPECT_NE(addresses[1], 0U);
 }
 
 TEST(GpuMemory, RunsOutWithAnErrorAndIsReusedWhole) {
@@ -141,6 +127,62 @@ TEST(GpuCommands, AWriteWaitsForEarlierReadsAndWrites) {
   EXPECT_EQ(read_all(*shared_gpu, target), Values(4, 1));
 }
 
+TEST(GpuCommands, BranchesShareTheirBarriers) {
+  constexpr int kLength = 3;
+  const auto matrix = shared_gpu->load_matrix(random_weights(WeightType::f32, 8, 8, 1), {WeightType::f32});
+  const auto barriers_for = [&](int branches) {
+    const Tensor x = shared_gpu->write(Values(8, 1), 8);
+    shared_gpu->wait({});
+    const int64_t before = shared_gpu->tally().barriers;
+    for (int branch = 0; branch < branches; ++branch) {
+      Tensor own = x;
+      for (int index = 0; index < kLength; ++index) own = shared_gpu->multiply(own, *matrix);
+    }
+    shared_gpu->wait({});
+    return shared_gpu->tally().barriers - before;
+  };
+  // Until its small buffers have all been made, a new one may have had any owner.
+  for (int round = 0; round < 4; ++round) barriers_for(3);
+  EXPECT_EQ(barriers_for(1), kLength);
+  EXPECT_EQ(barriers_for(3), kLength);
+}
+
+TEST(GpuProducts, ATallMatrixHasTheBitsOfAShortOne) {
+  // Its threads take two rows each, and its workgroups several tiles. The last row has no partner.
+  constexpr int kRows = 8193;
+  for (const WeightType type : {WeightType::q4_k, WeightType::q8_0}) {
+    const WeightData data = random_weights(type, kRows, 1024, 1);
+    const auto whole = shared_gpu->load_matrix(data, {type});
+    const auto last = shared_gpu->load_matrix(data.slice_rows(kRows - 100, 100), {type});
+    for (const int tokens : {1, 3}) {
+      const Tensor x = shared_gpu->write(random_values(size_t{1024} * tokens, 2), 1024);
+      EXPECT_EQ(read_all(*shared_gpu, shared_gpu->multiply(x, *whole).slice_columns(kRows - 100, 100)),
+                read_all(*shared_gpu, shared_gpu->multiply(x, *last)));
+    }
+  }
+}
+
+// So that a run which is meant to test them cannot pass without.
+TEST(CooperativeMatrices, AreUsed) { EXPECT_TRUE(test_gpu().uses_matrices()); }
+
+TEST(GpuCandidates, AreTheBestOfEachClass) {
+  constexpr int kClasses = 1024;
+  constexpr int kVocabulary = 70'001;
+  Values logits = random_values(size_t{2} * kVocabulary, 1);
+  logits[kVocabulary + 5 * kClasses + 7] = -INFINITY;
+  const Values found = read_all(*shared_gpu, shared_gpu->candidates(shared_gpu->write(logits, kVocabulary)));
+  ASSERT_EQ(found.size(), size_t{2} * kClasses * 2 * kClassCandidates);
+  for (size_t own = 0; own < kClasses; ++own) {
+    std::vector<std::pair<float, float>> sorted;
+    for (size_t token = own; token < kVocabulary; token += kClasses) sorted.emplace_back(logits[token], token);
+    std::ranges::sort(sorted, std::greater());
+    const float* const best = &found[own * 2 * kClassCandidates];
+    for (int rank = 0; rank < kClassCandidates; ++rank)
+      ASSERT_EQ(std::pair(best[rank], best[kClassCandidates + rank]), sorted[rank]);
+    ASSERT_EQ(std::isnan(found[(kClasses + own) * 2 * kClassCandidates]), own == 7);
+  }
+}
+
 TEST(GpuCommands, LongWorkIsSubmittedInParts) {
   // No time is spent on it, and so none is measured.
   const Replaced<vkCmdDispatch> idle([](auto...) {});
@@ -170,8 +212,10 @@ TEST(SubmissionBudget, SettlesAtItsTargetOnFastAndSlowDevices) {
   for (const double cost_per_second : {1e10, 1e14}) {
     vulkan::SubmissionBudget budget;
     for (int round = 0; round < 10; ++round) {
-      budget.record(budget.limit(), budget.limit() / cost_per_second);
-      budget.record(100, 0.001);  // overhead alone
+      const double seconds = budget.limit() / cost_per_second;
+      budget.record(budget.limit(), {seconds, seconds});
+      budget.record(100, {0.001, 0.001});  // overhead alone
+      budget.record(100, {0, 60});         // nobody waited for it
     }
     EXPECT_NEAR(budget.limit() / cost_per_second, vulkan::SubmissionBudget::kTargetSeconds, 1e-6);
   }

@@ -9,6 +9,7 @@ namespace {
 std::shared_ptr<Backend> make_other_variants() {
   Gpu gpu = test_gpu();
   gpu.has_integer_dot = false;
+  gpu.has_few_registers = true;
   gpu.kind = GpuKind::discrete;
   return make_vulkan_backend(gpu, weir::make_cpu_backend(2));
 }

@@ -2,6 +2,7 @@
 // and fails as files in the folder $PRETEND_GPU say:
 //
 //   memory   holds the size of its memory, in bytes
+//   twin     it is listed twice
 //   full     every allocation fails
 //   lost     every submission fails
 #include <dlfcn.h>
@@ -34,7 +35,8 @@ void get_properties(VkPhysicalDevice device, VkPhysicalDeviceProperties* propert
 
 void get_more_properties(VkPhysicalDevice device, VkPhysicalDeviceProperties2* properties) {
   REAL(vkGetPhysicalDeviceProperties2)(device, properties);
-  static_cast<VkPhysicalDeviceVulkan11Properties*>(properties->pNext)->maxMemoryAllocationSize = 8 << 20;
+  auto* const first = static_cast<VkPhysicalDeviceVulkan11Properties*>(properties->pNext);
+  if (first->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES) first->maxMemoryAllocationSize = 8 << 20;
 }
 
 void get_memory(VkPhysicalDevice device, VkPhysicalDeviceMemoryProperties2* memory) {
@@ -44,6 +46,14 @@ void get_memory(VkPhysicalDevice device, VkPhysicalDeviceMemoryProperties2* memo
   memory->memoryProperties.memoryHeaps[0].size = bytes;
   if (auto* budget = static_cast<VkPhysicalDeviceMemoryBudgetPropertiesEXT*>(memory->pNext))
     budget->heapBudget[0] = budget->heapUsage[0] + bytes;
+}
+
+VkResult list(VkInstance instance, uint32_t* count, VkPhysicalDevice* devices) {
+  const VkResult result = REAL(vkEnumeratePhysicalDevices)(instance, count, devices);
+  if (result != VK_SUCCESS || !exists(control_file("twin"))) return result;
+  if (devices != nullptr) devices[*count] = devices[0];
+  ++*count;
+  return result;
 }
 
 VkResult allocate(VkDevice device, const VkMemoryAllocateInfo* info, const VkAllocationCallbacks* callbacks,
@@ -66,6 +76,7 @@ extern "C" [[gnu::visibility("default")]] PFN_vkVoidFunction vkGetInstanceProcAd
   if (name == "vkGetPhysicalDeviceProperties") return reinterpret_cast<PFN_vkVoidFunction>(get_properties);
   if (name == "vkGetPhysicalDeviceProperties2") return reinterpret_cast<PFN_vkVoidFunction>(get_more_properties);
   if (name == "vkGetPhysicalDeviceMemoryProperties2") return reinterpret_cast<PFN_vkVoidFunction>(get_memory);
+  if (name == "vkEnumeratePhysicalDevices") return reinterpret_cast<PFN_vkVoidFunction>(list);
   if (name == "vkAllocateMemory") return reinterpret_cast<PFN_vkVoidFunction>(allocate);
   if (name == "vkQueueSubmit") return reinterpret_cast<PFN_vkVoidFunction>(submit);
   return find_real(instance, pName);

@@ -42,10 +42,19 @@ class ReversedPhases {
     phase_.emplace_back([=] { Replaced<vkCmdFillBuffer>::real(commands, buffer, offset, size, value); });
   }
 
+  static void record_phase() {
+    for (; !phase_.empty(); phase_.pop_back()) phase_.back()();
+  }
+
   template <typename... Arguments>
   static void barrier(Arguments... arguments) {
-    for (; !phase_.empty(); phase_.pop_back()) phase_.back()();
+    record_phase();
     Replaced<vkCmdPipelineBarrier>::real(arguments...);
+  }
+
+  static VkResult end(VkCommandBuffer commands) {
+    record_phase();
+    return Replaced<vkEndCommandBuffer>::real(commands);
   }
 
   static inline VkPipeline pipeline_;
@@ -59,6 +68,7 @@ class ReversedPhases {
   Replaced<vkCmdCopyBuffer> copy_{copy};
   Replaced<vkCmdFillBuffer> fill_{fill};
   Replaced<vkCmdPipelineBarrier> barrier_{barrier};
+  Replaced<vkEndCommandBuffer> end_{end};
 };
 
 }  // namespace weir

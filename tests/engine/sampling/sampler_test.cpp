@@ -1,4 +1,5 @@
 #include "engine/sampling/sampler.h"
+#include "compute/backend.h"
 
 #include <gmock/gmock.h>
 
@@ -132,6 +133,64 @@ TEST(Sampler, DrawsFromTheDefinedDistribution) {
       EXPECT_NEAR(counts[token], mean, mean == 0 ? 0 : 2 + 4 * std::sqrt(mean)) << token;
     }
   }
+}
+
+// As Backend::candidates() describes them.
+std::vector<float> candidates_of(const std::vector<float>& values, size_t classes) {
+  std::vector<float> candidates;
+  for (size_t own = 0; own < classes; ++own) {
+    std::vector<std::pair<float, float>> sorted;
+    for (size_t token = own; token < values.size(); token += classes) sorted.emplace_back(values[token], token);
+    std::ranges::sort(sorted, std::greater());
+    for (int rank = 0; rank < kClassCandidates; ++rank) candidates.push_back(sorted[rank].first);
+    for (int rank = 0; rank < kClassCandidates; ++rank) candidates.push_back(sorted[rank].second);
+  }
+  return candidates;
+}
+
+TEST(Sampler, CandidatesGiveTheTokenOfTheWholeRowOrAskForIt) {
+  constexpr int kVocabulary = 1000;
+  std::mt19937 random(1);
+  Logits whole(kVocabulary);
+  Logits few(kVocabulary);
+  int settled = 0;
+  constexpr int kRounds = 600;
+  for (int round = 0; round < kRounds; ++round) {
+    // Coarse, so that some tie.
+    std::vector<float> values(kVocabulary);
+    for (float& value : values) value = std::round(16 * std::normal_distribution<float>()(random)) / 8;
+    std::vector<Token> prompt(300);
+    for (Token& token : prompt) token = static_cast<Token>(random() % kVocabulary);
+    const Token best = static_cast<Token>(std::ranges::max_element(values) - values.begin());
+    const Sampler sampler({.top_k = 1 + round % 40,
+                           .top_p = round % 2 == 0 ? 1 : 0.9F,
+                           .min_p = round % 5 == 0 ? 0.3F : 0,
+                           .repetition_penalty = round % 3 == 0 ? 1.5F : 1,
+                           .logit_bias = {{best, round % 7 == 0 ? -INFINITY : 0}},
+                           .seed = round},
+                          prompt);
+    ASSERT_TRUE(sampler.takes_candidates());
+    const std::vector<float> candidates = candidates_of(values, 32);
+    ASSERT_TRUE(few.take_candidates(candidates));
+    if (!sampler.is_settled_by(few)) {
+      std::ranges::copy(values, few.whole_row().begin());
+      continue;
+    }
+    ++settled;
+    std::ranges::copy(values, whole.whole_row().begin());
+    ASSERT_TRUE(few.take_candidates(candidates) && few.index() && whole.index());
+    ASSERT_EQ(sampler.choose(few), sampler.choose(whole)) << round;
+  }
+  EXPECT_GT(settled, kRounds / 3);
+  EXPECT_LT(settled, kRounds);
+  EXPECT_FALSE(few.take_candidates(std::vector<float>(size_t{2} * kClassCandidates, NAN)));
+}
+
+TEST(Sampler, WantsWholeRowsWhereAnyTokenMayWin) {
+  for (const Sampling& sampling :
+       {Sampling{}, Sampling{.top_k = 5, .repetition_penalty = 0.9F}, Sampling{.top_k = 5, .presence_penalty = -1},
+        Sampling{.top_k = 5, .logit_bias = {{3, 1}}}})
+    EXPECT_FALSE(Sampler(sampling, {}).takes_candidates());
 }
 
 TEST(Sampler, RandomNumbersFollowFromSeedAndPosition) {

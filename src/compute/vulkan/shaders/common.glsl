@@ -9,6 +9,11 @@
 #extension GL_EXT_shader_16bit_storage : require
 #extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
 #extension GL_KHR_shader_subgroup_arithmetic : require
+#extension GL_KHR_shader_subgroup_shuffle : require
+
+// Of the device. Every subgroup is full, and its lanes are consecutive threads.
+layout(constant_id = 100) const uint kLanes = 32;
+layout(constant_id = 101) const bool kKeepsSmallHalves = false;
 
 #define Address uint64_t
 #define THREAD gl_LocalInvocationID.x
@@ -26,6 +31,8 @@ ARRAY(readonly, FloatQuads, vec4, 16);
 ARRAY(readonly, Addresses, Address, 8);
 ARRAY(writeonly, OutputFloats, float, 4);
 ARRAY(writeonly, OutputFloatQuads, vec4, 16);
+ARRAY(writeonly, OutputWords, uint, 4);
+ARRAY(writeonly, OutputWordQuads, uvec4, 16);
 
 const uint kPageTokens = 32;
 const uint kBlockTokens = 4;
@@ -35,7 +42,13 @@ const float kLowest = -3e38;
 // `stride` is in 32-bit values.
 Address row_address(Address first, uint row, uint stride) { return first + 4 * Address(row) * stride; }
 
-float half_to_float(uint bits) { return unpackHalf2x16(bits).x; }
+// For scales, which are often subnormal. A driver may flush those, unless it has been asked not to.
+float half_to_float(uint bits) {
+  const float value = unpackHalf2x16(bits).x;
+  if (kKeepsSmallHalves) return value;
+  const float small = float(bits & 0x3FF) * (1.0 / 16777216);
+  return (bits & 0x7C00) != 0 ? value : (bits & 0x8000) != 0 ? -small : small;
+}
 
 // Unsigned integers in the order of the floats.
 uint to_ordered(float value) {
@@ -49,9 +62,4 @@ float from_ordered(uint key) { return uintBitsToFloat(key ^ (key >= 0x80000000u 
 float limited(float value, float limit) {
   const uint magnitude = floatBitsToUint(value) & 0x7FFFFFFFu;
   return magnitude > floatBitsToUint(limit) && magnitude <= 0x7F800000u ? sign(value) * limit : value;
-}
-
-float sigmoid(float x) {
-  precise float result = 1 / (1 + exp(-limited(x, 80)));
-  return result;
 }

@@ -1,4 +1,4 @@
-// For the self-test: how many lanes a subgroup's sum really covers.
+// For the self-test: the sum of the values of a thread's subgroup.
 #version 460
 #include "common.glsl"
 
@@ -6,8 +6,7 @@ layout(local_size_x = 64) in;
 
 layout(push_constant) uniform Arguments {
   uint first_task;
-  Address counts;
+  Address values;
 };
 
-// The ones come from memory, or a compiler would answer with the size that it claims.
-void main() { OutputFloats(counts).at[THREAD] = subgroupAdd(Floats(counts).at[THREAD]); }
+void main() { OutputFloats(values).at[THREAD] = subgroupAdd(Floats(values).at[THREAD]); }

@@ -2,8 +2,12 @@
 // has the channels, then a decay and a strength for each value head.
 #version 460
 #include "common.glsl"
+#include "arithmetic.glsl"
+#include "lanes.glsl"
 
-layout(local_size_x = 64) in;
+const uint kThreads = 128;
+layout(local_size_x = kThreads) in;
+layout(constant_id = 0) const uint kTaps = 4;
 
 layout(push_constant) uniform Arguments {
   uint first_task;
@@ -24,24 +28,20 @@ layout(push_constant) uniform Arguments {
   uint key_size;
   uint value_size;
   uint channels;
-  uint taps;
 };
-
-#include "workgroup_sum.glsl"
 
 shared float convolved[512];
 
 float convolve(uint channel) {
   const uvec4 place = places.at[TASK];
   precise float sum = 0;
-  for (uint tap = 0; tap < taps; ++tap) {
-    const uint age = taps - 1 - tap;
+  [[unroll]] for (uint tap = 0; tap < kTaps; ++tap) {
+    const uint age = kTaps - 1 - tap;
     const Address row = age <= place.z ? row_address(mixed, TASK - age, mixed_stride)
                                        : row_address(packUint2x32(place.xy), place.z + tap, channels);
     sum = fma(Floats(row).at[channel], Floats(convolution).at[tap * convolution_stride + channel], sum);
   }
-  precise float result = sum * sigmoid(sum);
-  return result;
+  return activate(sum, kSilu);
 }
 
 // Vulkan's logarithm is rough near 1, where the slowest decays are.
@@ -58,18 +58,23 @@ void main() {
   const uint size = is_value ? value_size : key_size;
   const uint first = is_value ? 2 * key_heads * key_size + value_head * value_size : head * key_size;
 
+  // First, so that these loads do not wait for the sum.
+  const uint gated = is_value ? value_head : 0;
+  const float rate = Floats(row_address(decays, TASK, decay_stride)).at[gated] + decay_biases.at[gated];
+  const float decay_rate = decay_rates.at[gated];
+  const float strength = Floats(row_address(strengths, TASK, strength_stride)).at[gated];
+
   precise float squares = 0;
-  for (uint i = THREAD; i < size; i += 64) {
+  for (uint i = THREAD; i < size; i += kThreads) {
     convolved[i] = convolve(first + i);
     squares = fma(convolved[i], convolved[i], squares);
   }
-  precise float factor = inversesqrt(workgroup_sum(squares) + 1e-6);
+  precise float factor = inversesqrt(workgroup_sum(squares, kThreads, 0) + 1e-6);
   if (head < key_heads) factor *= inversesqrt(float(key_size));
   OutputFloats row = OutputFloats(row_address(prepared, TASK, prepared_stride));
-  for (uint i = THREAD; i < size; i += 64) row.at[first + i] = is_value ? convolved[i] : convolved[i] * factor;
+  for (uint i = THREAD; i < size; i += kThreads) row.at[first + i] = is_value ? convolved[i] : convolved[i] * factor;
 
   if (!is_value || THREAD != 0) return;
-  const float rate = Floats(row_address(decays, TASK, decay_stride)).at[value_head] + decay_biases.at[value_head];
-  row.at[channels + 2 * value_head] = exp(decay_rates.at[value_head] * softplus(rate));
-  row.at[channels + 2 * value_head + 1] = sigmoid(Floats(row_address(strengths, TASK, strength_stride)).at[value_head]);
+  row.at[channels + 2 * value_head] = exp(decay_rate * softplus(rate));
+  row.at[channels + 2 * value_head + 1] = activate(strength, kSigmoid);
 }

@@ -1,13 +1,16 @@
 // The DeltaNet recurrence, token by token, for 16 columns of one value head's matrix. It stays in registers: eight
 // threads share a column.
 //
-// A layer's state is the convolution's last inputs, [taps - 1, channels], then [workgroups, kQuads, threads] of vec4.
+// A layer's state is the convolution's last inputs, [taps - 1, channels], then vec4 in
+// [workgroups, kQuads, kParts, kColumns].
 #version 460
 #include "common.glsl"
+#include "lanes.glsl"
 
 const uint kColumns = 16;
 const uint kParts = 8;
-layout(local_size_x = kColumns * kParts) in;
+const uint kThreads = kColumns * kParts;
+layout(local_size_x = kThreads) in;
 layout(constant_id = 0) const uint kKeySize = 128;
 const uint kQuads = kKeySize / kParts / 4;
 
@@ -35,8 +38,28 @@ layout(push_constant) uniform Arguments {
   bool tiled_heads;
 };
 
-// Even and odd tokens have their own, so that one barrier a token is enough.
-shared vec3 part_sums[2][kColumns * kParts];
+// Tokens are staged a chunk at a time, and the next chunk is on its way meanwhile.
+const uint kChunk = kKeySize <= 128 ? 8 : 1024 / kKeySize;
+const uint kTokenQuads = kKeySize / 2;  // of a query and a key
+const uint kFetchedQuads = (kChunk * kTokenQuads + kThreads - 1) / kThreads;
+shared vec4 staged[kChunk * kTokenQuads];  // [tokens, 2, kQuads, kParts]
+shared vec4 staged_columns[kThreads];      // [tokens, kColumns]: the value, the decay and the strength
+shared float part_outputs[kChunk * kThreads];
+
+vec4 fetched[kFetchedQuads];
+vec4 fetched_column;
+
+void fetch(uint first_row, uint last_row, uint head, uint key_head) {
+  [[unroll]] for (uint i = 0; i < kFetchedQuads; ++i) {
+    const uint index = THREAD + i * kThreads;
+    const uint quad = index % kParts * kQuads + index / kParts % kQuads;
+    FloatQuads row = FloatQuads(row_address(prepared, min(first_row + index / kTokenQuads, last_row), prepared_stride));
+    fetched[i] = row.at[(index % kTokenQuads / (kKeySize / 4) * key_heads + key_head) * (kKeySize / 4) + quad];
+  }
+  Floats row = Floats(row_address(prepared, min(first_row + THREAD / kColumns, last_row), prepared_stride));
+  fetched_column = vec4(row.at[2 * key_heads * kKeySize + gl_WorkGroupID.x * kColumns + THREAD % kColumns],
+                        row.at[channels + 2 * head], row.at[channels + 2 * head + 1], 0);
+}
 
 void save_history(Run run) {
   for (uint index = gl_GlobalInvocationID.x; index < (taps - 1) * channels;
@@ -48,48 +71,59 @@ void save_history(Run run) {
   }
 }
 
-// With change = strength * (v - decay * S'k), the new state is decay * S + k change'. The output, its transpose times
-// q, is decay * S'q + (k'q) change, so all products come from one pass over the old state.
+vec4 state[kQuads];
+
+// With change = strength * (v - decay * S'k), the new state is decay * S + k change', and the output is its transpose
+// times q.
+void advance(uint token) {
+  const uint first = token * kTokenQuads + THREAD % kParts;
+  vec4 keys[kQuads];
+  precise vec4 sums = vec4(0);
+  [[unroll]] for (uint quad = 0; quad < kQuads; ++quad) {
+    keys[quad] = staged[first + (kQuads + quad) * kParts];
+    sums = fma(state[quad], keys[quad], sums);
+  }
+  const vec3 own = staged_columns[token * kColumns + THREAD / kParts].xyz;
+  precise float recalled = sum_of_threads((sums.x + sums.y) + (sums.z + sums.w), kParts);
+  precise float change = (own.x - recalled * own.y) * own.z;
+  sums = vec4(0);
+  [[unroll]] for (uint quad = 0; quad < kQuads; ++quad) {
+    precise vec4 changed = fma(keys[quad], vec4(change), state[quad] * own.y);
+    state[quad] = changed;
+    sums = fma(state[quad], staged[first + quad * kParts], sums);
+  }
+  precise float part = (sums.x + sums.y) + (sums.z + sums.w);
+  part_outputs[token * kThreads + THREAD] = part;
+}
+
 void main() {
   const Run run = runs.at[TASK];
-  save_history(run);
-  const uint column = gl_WorkGroupID.x * kColumns + THREAD % kColumns;  // among all heads' values
-  const uint head = column / value_size;
+  const uint head = gl_WorkGroupID.x * kColumns / value_size;
   const uint key_head = tiled_heads ? head % key_heads : head / (value_heads / key_heads);
-  const uint first_quad = key_head * kKeySize / 4 + THREAD / kColumns * kQuads;
-  const uint matrix = (taps - 1) * channels / 4 + gl_WorkGroupID.x * kQuads * gl_WorkGroupSize.x + THREAD;
+  const uint end = run.first_row + run.rows;
+  const uint matrix = (taps - 1) * channels / 4 + gl_WorkGroupID.x * kQuads * kThreads + THREAD % kParts * kColumns +
+                      THREAD / kParts;
+  [[unroll]] for (uint quad = 0; quad < kQuads; ++quad) state[quad] = FloatQuads(run.before).at[matrix + quad * kThreads];
+  if (run.rows > 0) fetch(run.first_row, end - 1, head, key_head);
+  save_history(run);
 
-  precise vec4 state[kQuads];
-  [[unroll]] for (uint quad = 0; quad < kQuads; ++quad)
-    state[quad] = FloatQuads(run.before).at[matrix + quad * gl_WorkGroupSize.x];
-
-  for (uint row = run.first_row; row < run.first_row + run.rows; ++row) {
-    const Address inputs = row_address(prepared, row, prepared_stride);
-    vec4 keys[kQuads];
-    precise vec3 own = vec3(0);  // S'k, S'q and k'q
-    [[unroll]] for (uint quad = 0; quad < kQuads; ++quad) {
-      const vec4 query = FloatQuads(inputs).at[first_quad + quad];
-      keys[quad] = FloatQuads(inputs).at[key_heads * kKeySize / 4 + first_quad + quad];
-      [[unroll]] for (uint i = 0; i < 4; ++i)
-        own = fma(vec3(state[quad][i], state[quad][i], keys[quad][i]), vec3(keys[quad][i], query[i], query[i]), own);
-    }
-    const float value = Floats(inputs).at[2 * key_heads * kKeySize + column];
-    const float decay = Floats(inputs).at[channels + 2 * head];
-    const float strength = Floats(inputs).at[channels + 2 * head + 1];
-    part_sums[row % 2][THREAD] = own;
+  for (uint first = run.first_row; first < end; first += kChunk) {
+    [[unroll]] for (uint i = 0; i < kFetchedQuads; ++i)
+      if (THREAD + i * kThreads < kChunk * kTokenQuads) staged[THREAD + i * kThreads] = fetched[i];
+    staged_columns[THREAD] = fetched_column;
+    if (first + kChunk < end) fetch(first + kChunk, end - 1, head, key_head);
     barrier();
-
-    precise vec3 sums = vec3(0);
-    [[unroll]] for (uint part = 0; part < kParts; ++part)
-      sums += part_sums[row % 2][part * kColumns + THREAD % kColumns];
-    precise float change = (value - sums.x * decay) * strength;
-    [[unroll]] for (uint quad = 0; quad < kQuads; ++quad)
-      state[quad] = fma(keys[quad], vec4(change), state[quad] * decay);
-    precise float result = fma(change, sums.z, sums.y * decay);
-    if (run.outputs != 0 && THREAD < kColumns)
-      OutputFloats(row_address(run.outputs, row, value_heads * value_size)).at[column] = result;
+    const uint tokens = min(kChunk, end - first);
+    for (uint token = 0; token < tokens; ++token) advance(token);
+    barrier();
+    if (run.outputs != 0 && THREAD / kColumns < tokens) {
+      precise float result = 0;
+      [[unroll]] for (uint part = 0; part < kParts; ++part) result += part_outputs[THREAD * kParts + part];
+      OutputFloats row = OutputFloats(row_address(run.outputs, first + THREAD / kColumns, value_heads * value_size));
+      row.at[gl_WorkGroupID.x * kColumns + THREAD % kColumns] = result;
+    }
   }
 
   [[unroll]] for (uint quad = 0; quad < kQuads; ++quad)
-    OutputFloatQuads(run.after).at[matrix + quad * gl_WorkGroupSize.x] = state[quad];
+    OutputFloatQuads(run.after).at[matrix + quad * kThreads] = state[quad];
 }

@@ -1,143 +1,101 @@
-void copy(Step step, const bool aligned, const bool gathers) {
-  uint row = TASK;
-  if (gathers) row = Words(step.table).at[row];
-  const Address source = row_address(step.source, row, step.source_stride);
-  FOR_EACH_QUAD(column) save(step, aligned, column, load(step, aligned, source, column));
-}
+// The steps that a product can also run for itself.
 
-void norm(Step step, const bool aligned, const bool adds, const bool has_weights) {
-  precise vec4 squares = vec4(0);
-  FOR_EACH_QUAD(column) {
-    const vec4 values = SOURCE(column);
-    squares = fma(values, values, squares);
-  }
-  precise float own = (squares.x + squares.y) + (squares.z + squares.w);
-  precise float factor = inversesqrt(workgroup_sum(own) / float(step.columns) + step.factor);
-  FOR_EACH_QUAD(column) {
-    precise vec4 values = SOURCE(column) * factor;
-    if (has_weights) values *= load(step, aligned, step.weights, column);
-    if (adds) values += TARGET(column);
-    save(step, aligned, column, values);
+void copy(Step step, const uint code) {
+  if (VARIANT == 0) {
+    FOR_EACH_OCTET TARGET = SOURCE;
+  } else {
+    const uint row = Words(step.table).at[own_row];
+    FOR_EACH_OCTET TARGET = LOAD(step.source, row, step.source_stride);
   }
 }
 
-void add(Step step, const bool aligned) {
-  FOR_EACH_QUAD(column) {
-    precise vec4 values = TARGET(column) + SOURCE(column);
-    save(step, aligned, column, values);
+// A short row leaves the later threads zeros, so its sum does not depend on their number.
+float sum_row(Step step, const uint code, const uint turn, const bool squares) {
+  precise vec4 sums = vec4(0);
+  FOR_EACH_OCTET {
+    const mat2x4 values = WITHIN(SOURCE);
+    [[unroll]] for (uint i = 0; i < 2; ++i) sums = squares ? fma(values[i], values[i], sums) : sums + values[i];
+  }
+  precise float own = (sums.x + sums.y) + (sums.z + sums.w);
+  return workgroup_sum(own, kThreads, turn);
+}
+
+void norm(Step step, const uint code, const uint turn) {
+  precise float squares = kHeadColumns == 0 ? sum_row(step, code, turn, true) : 0;
+  FOR_EACH_OCTET {
+    if (kHeadColumns > 0) {
+      precise vec4 sums = fma(SOURCE[1], SOURCE[1], SOURCE[0] * SOURCE[0]);
+      squares = sum_of_threads((sums.x + sums.y) + (sums.z + sums.w), kHeadColumns / 8);
+    }
+    precise float factor = inversesqrt(squares / float(step.columns) + step.factor);
+    precise mat2x4 values = SOURCE * factor;
+    [[unroll]] for (uint i = 0; i < 2; ++i) {
+      if ((VARIANT & 2) != 0) values[i] *= WEIGHTS[i];
+      if ((VARIANT & 1) != 0) values[i] += TARGET[i];
+    }
+    TARGET = values;
   }
 }
 
-void scale(Step step, const bool aligned) {
-  FOR_EACH_QUAD(column) {
-    precise vec4 values = TARGET(column) * step.factor;
-    save(step, aligned, column, values);
+void add(const uint code) {
+  FOR_EACH_OCTET {
+    precise mat2x4 values = TARGET + SOURCE;
+    TARGET = values;
   }
 }
 
-// SiLU, GELU, the sigmoid or none, in the order of Activation. (1 + tanh(z)) / 2 = sigmoid(2z)
-float activate(float x, const uint activation) {
-  if (activation == 3) return x;
-  precise float argument = activation == 1 ? x * fma(x * x, 0.0713548163, 1.59576912) : x;
-  precise float result = (activation == 2 ? 1 : x) * sigmoid(argument);
-  return result;
-}
-
-void gate(Step step, const bool aligned, const uint variant) {
-  const bool one_gate = (variant & 1) != 0;
-  FOR_EACH_QUAD(column) {
-    const vec4 gates = one_gate ? vec4(RowFloats(source_row(step)).at[0]) : SOURCE(column);
-    precise vec4 values = TARGET(column);
-    [[unroll]] for (uint i = 0; i < 4; ++i) values[i] *= activate(gates[i], variant >> 1);
-    save(step, aligned, column, values);
+void scale(Step step, const uint code) {
+  FOR_EACH_OCTET {
+    precise mat2x4 values = TARGET * step.factor;
+    TARGET = values;
   }
 }
 
-void activate_row(Step step, const bool aligned, const uint activation) {
-  FOR_EACH_QUAD(column) {
-    vec4 values = TARGET(column);
-    [[unroll]] for (uint i = 0; i < 4; ++i) values[i] = activate(values[i], activation);
-    save(step, aligned, column, values);
+void gate(Step step, const uint code) {
+  const bool has_one_gate = (VARIANT & 1) != 0;
+  float only = 0;
+  if (has_one_gate) only = Floats(row_address(step.source, own_row, step.source_stride)).at[0];
+  FOR_EACH_OCTET FOR_EACH_VALUE {
+    precise float value = VALUE(TARGET) * activate(has_one_gate ? only : VALUE(SOURCE), VARIANT >> 1);
+    VALUE(TARGET) = value;
   }
 }
+
+void activate_row(const uint code) { FOR_EACH_OCTET FOR_EACH_VALUE VALUE(TARGET) = activate(VALUE(TARGET), VARIANT); }
 
 // Unlike clamp(), it keeps a NaN.
-void clamp_row(Step step, const bool aligned) {
-  const vec4 least = vec4(step.factor);
-  const vec4 most = vec4(uintBitsToFloat(step.distance));
-  FOR_EACH_QUAD(column) {
-    vec4 values = SOURCE(column);
-    values = mix(values, least, lessThan(values, least));
-    save(step, aligned, column, mix(values, most, greaterThan(values, most)));
+void clamp_row(Step step, const uint code) {
+  const float most = uintBitsToFloat(step.distance);
+  FOR_EACH_OCTET FOR_EACH_VALUE {
+    const float value = VALUE(SOURCE) < step.factor ? step.factor : VALUE(SOURCE);
+    VALUE(TARGET) = value > most ? most : value;
   }
 }
 
-void centre(Step step, const bool aligned) {
-  precise vec4 sums = vec4(0);
-  FOR_EACH_QUAD(column) sums += SOURCE(column);
-  precise float own = (sums.x + sums.y) + (sums.z + sums.w);
-  precise float mean = workgroup_sum(own) / float(step.columns);
-  FOR_EACH_QUAD(column) {
-    precise vec4 values = SOURCE(column) - mean;
-    save(step, aligned, column, values);
+void centre(Step step, const uint code, const uint turn) {
+  precise float mean = sum_row(step, code, turn, false) / float(step.columns);
+  FOR_EACH_OCTET {
+    precise mat2x4 values = SOURCE - mean;
+    TARGET = values;
   }
 }
 
-void signed_root(Step step, const bool aligned) {
-  precise vec4 sums = vec4(0);
-  FOR_EACH_QUAD(column) sums += SOURCE(column);
-  precise float own = (sums.x + sums.y) + (sums.z + sums.w);
-  precise float sum = workgroup_sum(own) * step.factor;
-  if (THREAD == 0) RowFloats(target_row(step)).at[0] = sign(sum) * sqrt(max(abs(sum), 1e-6));
-}
-
-void soft_cap(Step step, const bool aligned) {
-  FOR_EACH_QUAD(column) {
-    precise vec4 values = TARGET(column) * (2 / step.factor);
-    [[unroll]] for (uint i = 0; i < 4; ++i) {
-      const float grown = exp(limited(values[i], 80));
-      values[i] = (grown - 1) / (grown + 1) * step.factor;
-    }
-    save(step, aligned, column, values);
+void soft_cap(Step step, const uint code) {
+  FOR_EACH_OCTET FOR_EACH_VALUE {
+    precise float grown = exp(limited(VALUE(TARGET) * (2 / step.factor), 80));
+    precise float value = (grown - 1) / (grown + 1) * step.factor;
+    VALUE(TARGET) = value;
   }
 }
 
-// Every 32 values become an Operand of integer_operands.glsl.
-void quantise(Step step, const bool aligned) {
-  for (uint unit = piece_start() / 32 + THREAD; unit < piece_end(step) / 32; unit += gl_WorkGroupSize.x) {
-    vec4 values[8];
-    // Magnitudes are compared as integers, so that a NaN wins and reaches the output.
-    uvec4 magnitudes = uvec4(0);
-    [[unroll]] for (uint quad = 0; quad < 8; ++quad) {
-      values[quad] = SOURCE(32 * unit + 4 * quad);
-      magnitudes = max(magnitudes, floatBitsToUint(values[quad]) & 0x7FFFFFFFu);
+// In the CPU's order.
+void mix_experts(Step step, const uint code) {
+  FOR_EACH_OCTET {
+    precise mat2x4 sum = mat2x4(0);
+    [[unroll]] for (uint rank = 0; rank < kMixedExperts; ++rank) {
+      const uint choice = own_row * kMixedExperts + rank;
+      sum += LOAD(step.source, choice, step.source_stride) * Floats(step.weights).at[choice];
     }
-    const float largest = uintBitsToFloat(max(max(magnitudes.x, magnitudes.y), max(magnitudes.z, magnitudes.w)));
-    precise float inverse = largest > 1e-30 ? 127 / largest : 0;
-    uvec4 codes[2];
-    ivec2 sums = ivec2(0);
-    [[unroll]] for (uint quad = 0; quad < 8; ++quad) {
-      precise vec4 steps = values[quad] * inverse;
-      const ivec4 levels = ivec4(roundEven(steps));
-      const uvec4 bytes = (uvec4(levels) & 255) << uvec4(0, 8, 16, 24);
-      codes[quad / 4][quad % 4] = bytes.x | bytes.y | bytes.z | bytes.w;
-      sums[quad / 4] += levels.x + levels.y + levels.z + levels.w;
-    }
-    precise vec4 terms = largest / 127 * vec4(1, sums.x + sums.y, sums);
-    RowWordQuads operand = RowWordQuads(target_row(step) + 48 * unit);
-    operand.at[0] = codes[0];
-    operand.at[1] = codes[1];
-    operand.at[2] = floatBitsToUint(terms);
-  }
-}
-
-void mix_experts(Step step, const bool aligned) {
-  FOR_EACH_QUAD(column) {
-    precise vec4 sum = vec4(0);
-    for (uint choice = TASK * step.count; choice < (TASK + 1) * step.count; ++choice) {
-      const vec4 values = load(step, aligned, row_address(step.source, choice, step.source_stride), column);
-      sum = fma(values, vec4(Floats(step.weights).at[choice]), sum);
-    }
-    save(step, aligned, column, sum);
+    TARGET = sum;
   }
 }

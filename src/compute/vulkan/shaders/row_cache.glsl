@@ -1,9 +1,9 @@
 // Steps whose row is one attention head. There are 64 threads, and each holds an octet: eight consecutive values.
 // docs/cache-types.md describes the encodings, and attention.comp the pages.
 #include "cache_tables.glsl"
+#include "stretches.glsl"
 
 ARRAY(writeonly, OutputHalves, uint16_t, 2);
-ARRAY(writeonly, OutputWords, uint, 4);
 
 const float kLargestHalf = 65504;
 const uint kTrials = 5;
@@ -12,9 +12,9 @@ shared vec4 exchanged[2][64];
 shared vec2 block_parts[kTrials][64];
 shared uint head_codes[512];
 
-mat2x4 load_octet(Step step, const bool aligned) {
-  if (8 * THREAD >= step.columns) return mat2x4(0);
-  return mat2x4(SOURCE(8 * THREAD), SOURCE(8 * THREAD + 4));
+mat2x4 source_octet(Step step, const uint code) {
+  const uint octet = 0;
+  return WITHIN(SOURCE);
 }
 
 vec4 transform_quad(vec4 x) {
@@ -28,7 +28,9 @@ mat2x4 transform(mat2x4 octet, uint size) {
   const vec4 low = transform_quad(octet[0]);
   const vec4 high = transform_quad(octet[1]);
   precise mat2x4 x = mat2x4(low + high, low - high);
-  for (uint stride = 1; stride < size / 8; stride *= 2) {
+  [[unroll]] for (uint level = 0; level < 6; ++level) {
+    const uint stride = 1 << level;
+    if (stride >= size / 8) break;
     barrier();
     exchanged[0][THREAD] = x[0];
     exchanged[1][THREAD] = x[1];
@@ -51,11 +53,9 @@ mat2x4 scramble(Step step, mat2x4 octet, const bool undoes) {
   return undoes ? with_signs(step, octet, 0) : octet;
 }
 
-void scramble_head(Step step, const bool aligned, const bool undoes) {
-  const mat2x4 octet = scramble(step, load_octet(step, aligned), undoes);
-  if (8 * THREAD >= step.columns) return;
-  save(step, aligned, 8 * THREAD, octet[0]);
-  save(step, aligned, 8 * THREAD + 4, octet[1]);
+void scramble_head(Step step, const uint code) {
+  const uint octet = 0;
+  TARGET = scramble(step, source_octet(step, code), VARIANT != 0);
 }
 
 // Saturates, and rounds to the nearest. packHalf2x16 rounds toward zero on some devices.
@@ -67,21 +67,18 @@ uint to_half(float value) {
   return sign | (magnitude - 0x38000000u + 0xFFF + (magnitude >> 13 & 1)) >> 13;
 }
 
-#define FOR_EACH_VALUE(i) [[unroll]] for (uint i = 0; i < 8; ++i)
-#define VALUE(i) octet[i / 4][i % 4]
-
 // The value of the greatest magnitude gets the lowest code, which has no opposite. Returns the scale as f16.
 uint quantise_uniformly(mat2x4 octet, const uint bits) {
   vec2 extremes = vec2(kLowest);
-  FOR_EACH_VALUE(i) extremes = max(extremes, vec2(VALUE(i), -VALUE(i)));
+  FOR_EACH_VALUE extremes = max(extremes, vec2(VALUE(octet), -VALUE(octet)));
   block_parts[0][THREAD] = extremes;
   barrier();
   [[unroll]] for (uint other = 1; other < 4; ++other) extremes = max(extremes, block_parts[0][THREAD ^ other]);
   const float half_of_codes = float(1 << bits - 1);
   const uint scale = to_half((extremes.x > extremes.y ? -extremes.x : extremes.y) / half_of_codes);
   precise float inverse = half_to_float(scale) != 0 ? 1 / half_to_float(scale) : 0;
-  FOR_EACH_VALUE(i) {
-    precise float steps = clamp(VALUE(i) * inverse, -half_of_codes, half_of_codes - 1);
+  FOR_EACH_VALUE {
+    precise float steps = clamp(VALUE(octet) * inverse, -half_of_codes, half_of_codes - 1);
     head_codes[8 * THREAD + i] = uint(int(roundEven(steps))) & (1 << bits) - 1;
   }
   return scale;
@@ -98,17 +95,17 @@ vec2 block_sum(Step step, uint part) {
 vec2 round_to_levels(mat2x4 octet, const uint bits, float levels[8], float deviation) {
   const uint half_of_codes = 1 << bits - 1;
   precise vec2 fit = vec2(0);
-  FOR_EACH_VALUE(i) {
+  FOR_EACH_VALUE {
     uint code = 0;
     float level = levels[0];
     [[unroll]] for (uint index = 1; index < 8; ++index) {
       precise float edge = (levels[index - 1] + levels[index]) / 2 * deviation;
-      const bool is_beyond = index < half_of_codes && abs(VALUE(i)) > edge;
+      const bool is_beyond = index < half_of_codes && abs(VALUE(octet)) > edge;
       code = is_beyond ? index : code;
       level = is_beyond ? levels[index] : level;
     }
-    head_codes[8 * THREAD + i] = VALUE(i) < 0 ? code + half_of_codes : code;
-    fit += level * vec2(abs(VALUE(i)), level);
+    head_codes[8 * THREAD + i] = VALUE(octet) < 0 ? code + half_of_codes : code;
+    fit += level * vec2(abs(VALUE(octet)), level);
   }
   return fit;
 }
@@ -120,7 +117,7 @@ uint quantise_by_codebook(Step step, mat2x4 octet, const uint bits) {
   float levels[8];
   [[unroll]] for (uint i = 0; i < 8; ++i) levels[i] = CacheTables(step.weights).levels[(1 << bits) + i];
   precise float own_energy = 0;
-  FOR_EACH_VALUE(i) own_energy = fma(VALUE(i), VALUE(i), own_energy);
+  FOR_EACH_VALUE own_energy = fma(VALUE(octet), VALUE(octet), own_energy);
   block_parts[0][THREAD] = vec2(own_energy);
   barrier();
   const float energy = block_sum(step, 0).x;
@@ -140,53 +137,45 @@ uint quantise_by_codebook(Step step, mat2x4 octet, const uint bits) {
   return to_half(scale);
 }
 
-void store_head(Step step, const bool aligned, const uint bits, const bool has_codebook) {
-  const uvec4 place = WordQuads(step.table).at[TASK / step.group_rows];  // the page's address, and the slot
-  const Address part = packUint2x32(place.xy) + step.target + TASK % step.group_rows * step.head_bytes;
-  mat2x4 octet = load_octet(step, aligned);
+void store_head(Step step, const uint code) {
+  const uint bits = VARIANT >> 1;
+  const uvec4 place = WordQuads(step.table).at[own_row / step.group_rows];  // the page's address, and the slot
+  const Address part = packUint2x32(place.xy) + step.target + own_row % step.group_rows * step.head_bytes;
+  OutputWords words = OutputWords(part + 4 * place.z * step.target_stride);
+  mat2x4 octet = source_octet(step, code);
   if (bits == 16) {
-    FOR_EACH_VALUE(i) head_codes[8 * THREAD + i] = to_half(VALUE(i));
-  } else {
-    FOR_EACH_VALUE(i) VALUE(i) = limited(VALUE(i), kLargestHalf);
-    octet = scramble(step, octet, false);
-    const uint scale = has_codebook ? quantise_by_codebook(step, octet, bits) : quantise_uniformly(octet, bits);
-    if (8 * THREAD < step.columns && 8 * THREAD % step.count == 0) {
-      OutputHalves scales = OutputHalves(part + step.columns * bits * kPageTokens / 8);
-      scales.at[8 * THREAD / step.count * kPageTokens + place.z] = uint16_t(scale);
+    [[unroll]] for (uint i = 0; i < 8; i += 2) {
+      const uint word = to_half(VALUE(octet)) | to_half(octet[i / 4][i % 4 + 1]) << 16;
+      if (8 * THREAD < step.columns) words.at[(4 * THREAD + i / 2) * step.distance] = word;
     }
+    return;
+  }
+  FOR_EACH_VALUE VALUE(octet) = limited(VALUE(octet), kLargestHalf);
+  octet = scramble(step, octet, false);
+  const uint scale = (VARIANT & 1) != 0 ? quantise_by_codebook(step, octet, bits) : quantise_uniformly(octet, bits);
+  if (8 * THREAD < step.columns && 8 * THREAD % step.count == 0) {
+    OutputHalves scales = OutputHalves(part + step.columns * bits * kPageTokens / 8);
+    scales.at[8 * THREAD / step.count * kPageTokens + place.z] = uint16_t(scale);
   }
   barrier();
   for (uint index = THREAD; index < step.columns * bits / 32; index += 64) {
     uint word = 0;
-    for (uint code = 32 * index / bits; code * bits < 32 * (index + 1); ++code) {
-      const int shift = int(code * bits - 32 * index);
-      word |= shift < 0 ? head_codes[code] >> -shift : head_codes[code] << shift;
+    for (uint value = 32 * index / bits; value * bits < 32 * (index + 1); ++value) {
+      const int shift = int(value * bits - 32 * index);
+      word |= shift < 0 ? head_codes[value] >> -shift : head_codes[value] << shift;
     }
-    OutputWords(part).at[place.z * step.target_stride + index * step.distance] = word;
+    words.at[index * step.distance] = word;
   }
 }
 
-// A stretch that the query does not see has the lowest peak, and so adds nothing. Four are loaded at a time.
-void merge_stretches(Step step) {
-  const uvec4 partials = WordQuads(step.table).at[TASK / step.group_rows];  // the first, their stride, and their number
-  const Address first = row_address(step.source, partials.x + TASK % step.group_rows, step.source_stride);
-#define PARTIAL(index) FloatQuads(row_address(first, min(index, partials.z - 1) * partials.y, step.source_stride))
-  float peak = kLowest;
-  for (uint batch = 0; batch < partials.z; batch += 4) {
-    [[unroll]] for (uint i = 0; i < 4; ++i) peak = max(peak, PARTIAL(batch + i).at[step.columns / 4].x);
-  }
-  FOR_EACH_QUAD(column) {
-    precise vec4 sum = vec4(0);
-    precise float total = 0;
-    for (uint batch = 0; batch < partials.z; batch += 4) {
-      [[unroll]] for (uint i = 0; i < 4; ++i) {
-        const vec2 own = PARTIAL(batch + i).at[step.columns / 4].xy;
-        precise float factor = batch + i >= partials.z ? 0 : own.x == peak ? 1 : exp2(own.x - peak);
-        sum = fma(PARTIAL(batch + i).at[column / 4], vec4(factor), sum);
-        total = fma(own.y, factor, total);
-      }
-    }
-    sum /= total;
-    save(step, true, column, sum);
-  }
+void merge_stretches(Step step, const uint code) {
+  const uint octet = 0;
+  const uvec4 partials = WordQuads(step.table).at[own_row / step.group_rows];  // the first, their stride and number
+  const Address first = row_address(step.source, partials.x + own_row % step.group_rows, step.source_stride);
+  const uint stride = partials.y * step.source_stride;
+  uint peak = to_ordered(kLowest);
+  for (uint index = THREAD % kLanes; index < partials.z; index += kLanes)
+    peak = max(peak, to_ordered(Floats(row_address(first, index, stride)).at[step.columns]));
+  TARGET = merge_octet(first, stride, partials.z, step.columns, min(2 * THREAD, step.columns / 4 - 2),
+                       from_ordered(subgroupMax(peak)));
 }

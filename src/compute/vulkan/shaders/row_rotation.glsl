@@ -22,24 +22,39 @@ vec2 cosine_and_sine(float angle) {
   return (quarter & 2) != 0 ? -turned : turned;
 }
 
-void rotation(Step step) {
-  for (uint pair = THREAD; pair < step.count; pair += gl_WorkGroupSize.x) {
+void rotation(Step step, const uint code) {
+  const float position = float(Words(step.table).at[own_row]);
+  FOR_EACH_OCTET FOR_EACH_VALUE {
+    const uint column = min(COLUMN + i, 2 * step.count - 1);
     // Rounded to float32, as the models were trained.
-    precise float angle = float(Words(step.table).at[TASK]) * Floats(step.weights).at[pair];
+    precise float angle = position * Floats(step.weights).at[column < step.count ? column : column - step.count];
     const vec2 turn = cosine_and_sine(angle);
-    RowFloats(target_row(step)).at[pair] = turn.x;
-    RowFloats(target_row(step)).at[step.count + pair] = turn.y;
+    VALUE(TARGET) = column < step.count ? turn.x : turn.y;
   }
 }
 
-void rotate(Step step) {
-  RowFloats head = RowFloats(target_row(step));
-  Floats turns = Floats(row_address(step.source, TASK / step.group_rows, step.source_stride));
-  for (uint pair = THREAD; pair < step.count; pair += gl_WorkGroupSize.x) {
-    const uint first = step.distance == 1 ? 2 * pair : pair;
-    const vec2 values = vec2(head.at[first], head.at[first + step.distance]);
-    precise vec2 turned = values * turns.at[pair] + vec2(-values.y, values.x) * turns.at[step.count + pair];
-    head.at[first] = turned.x;
-    head.at[first + step.distance] = turned.y;
+// The row is a head, so there are 64 threads with one octet each.
+shared float unturned[8][64];
+
+void rotate(Step step, const uint code) {
+  const uint octet = 0;
+  Floats turns = Floats(row_address(step.source, own_row / step.group_rows, step.source_stride));
+  bool is_second[8];
+  uint pairs[8];
+  vec2 turn[8];
+  FOR_EACH_VALUE {
+    is_second[i] = step.distance == 1 ? i % 2 == 1 : COLUMN + i >= step.distance;
+    pairs[i] = step.distance == 1 ? (COLUMN + i) / 2 : COLUMN + i - (is_second[i] ? step.distance : 0);
+    const uint pair = min(pairs[i], step.count - 1);
+    turn[i] = vec2(turns.at[pair], turns.at[step.count + pair]);
+  }
+  barrier();
+  FOR_EACH_VALUE unturned[i][THREAD] = VALUE(TARGET);
+  barrier();
+  FOR_EACH_VALUE {
+    const uint other = (is_second[i] ? COLUMN + i - step.distance : COLUMN + i + step.distance) % 512;
+    const float partner = unturned[other % 8][other / 8];
+    precise float turned = VALUE(TARGET) * turn[i].x + (is_second[i] ? partner : -partner) * turn[i].y;
+    if (pairs[i] < step.count) VALUE(TARGET) = turned;
   }
 }

@@ -1,76 +1,64 @@
-// A program of small operations that a workgroup applies to one row, one after another. row_program.h describes them.
+// A row program in a dispatch of its own. Workgroups along x share a long row.
 #version 460
 #include "common.glsl"
-
-layout(local_size_x_id = 0) in;
-// A bit for each operation in use. It lets a driver drop the others before it unrolls the steps.
-layout(constant_id = 1) const uint kOperations = 0;
-layout(constant_id = 2) const uint kStepCount = 1;
-// Each is an operation in its lowest byte, then a bit for rows that vec4 can reach, then a variant.
-layout(constant_id = 3) const uint kStep0 = 0;
-layout(constant_id = 4) const uint kStep1 = 0;
-layout(constant_id = 5) const uint kStep2 = 0;
-layout(constant_id = 6) const uint kStep3 = 0;
-layout(constant_id = 7) const uint kStep4 = 0;
-layout(constant_id = 8) const uint kStep5 = 0;
-
-struct Step {
-  Address target;
-  Address source;
-  Address weights;
-  Address table;
-  uint target_stride;
-  uint source_stride;
-  uint columns;
-  uint count;
-  uint distance;
-  uint group_rows;
-  float factor;
-  uint head_bytes;
-};
-ARRAY(readonly, Steps, Step, 8);
+#include "row_program.glsl"
+#include "quantised_inputs.glsl"
+#include "row_rotation.glsl"
+#include "row_cache.glsl"
 
 layout(push_constant) uniform Arguments {
   uint first_task;
   Steps steps;
-  uint piece_columns;  // workgroups along x share a row
 };
 
-#include "workgroup_sum.glsl"
-#include "row_access.glsl"
-#include "row_arithmetic.glsl"
-#include "row_rotation.glsl"
-#include "row_cache.glsl"
-
-#define IS(operation) ((kOperations & 1 << operation) != 0 && (code & 255) == operation)
-
-void main() {
-  const uint codes[] = {kStep0, kStep1, kStep2, kStep3, kStep4, kStep5};
-  [[unroll]] for (uint index = 0; index < kStepCount; ++index) {
-    if (index > 0) {
-      groupMemoryBarrier();
-      barrier();
+// A token's inputs may be `group_rows` rows of the program.
+void save_quantised(Step step, const uint code) {
+  const Address token = row_address(step.target, own_row / step.group_rows, step.target_stride);
+  FOR_EACH_OCTET {
+    const QuantisedOctet quantised = quantise(SOURCE, VARIANT);
+    const uint column = own_row % step.group_rows * step.columns + COLUMN;
+    const Address span = token + column / 256 * kSpanBytes;
+    if (COLUMN < step.columns && THREAD % 2 == 0) OutputWordQuads(span).at[column % 256 / 16] = quantised.codes;
+    if (COLUMN < step.columns && THREAD % 4 == 0) {
+      [[unroll]] for (uint term = 0; term < 3; ++term)
+        OutputWords(span).at[kFirstScaleWord + term * kSpanUnits + column % 256 / 32] = quantised.terms[term];
     }
-    const Step step = steps.at[index];
-    const uint code = codes[index];
-    const bool aligned = (code & 256) != 0;
-    const uint variant = code >> 9;
-    if (IS(1)) copy(step, aligned, variant != 0);
-    if (IS(2)) norm(step, aligned, (variant & 1) != 0, (variant & 2) != 0);
-    if (IS(3)) add(step, aligned);
-    if (IS(4)) scale(step, aligned);
-    if (IS(5)) gate(step, aligned, variant);
-    if (IS(6)) soft_cap(step, aligned);
-    if (IS(7)) quantise(step, aligned);
-    if (IS(8)) mix_experts(step, aligned);
-    if (IS(9)) rotation(step);
-    if (IS(10)) rotate(step);
-    if (IS(11)) scramble_head(step, aligned, variant != 0);
-    if (IS(12)) store_head(step, aligned, variant >> 1, (variant & 1) != 0);
-    if (IS(13)) merge_stretches(step);
-    if (IS(14)) activate_row(step, aligned, variant);
-    if (IS(15)) clamp_row(step, aligned);
-    if (IS(16)) centre(step, aligned);
-    if (IS(17)) signed_root(step, aligned);
   }
 }
+
+void signed_root(Step step, const uint code, const uint turn) {
+  precise float sum = sum_row(step, code, turn, false) * step.factor;
+  if (THREAD == 0)
+    OutputFloats(row_address(step.target, own_row, step.target_stride)).at[0] = sign(sum) * sqrt(max(abs(sum), 1e-6));
+}
+
+void save_target(Step step, const uint code) {
+  FOR_EACH_OCTET {
+    const Address first = row_address(step.target, own_row, step.target_stride) + 4 * COLUMN;
+    if (!IS_ALIGNED) {
+      FOR_EACH_VALUE if (COLUMN + i < step.columns) OutputFloats(first).at[i] = VALUE(TARGET);
+    } else if (COLUMN < step.columns) {
+      OutputFloatQuads(first).at[0] = TARGET[0];
+      OutputFloatQuads(first).at[1] = TARGET[1];
+    }
+  }
+}
+
+void begin_program(Step step, const uint code) {
+  if (IS(17)) merge_stretches(step, code);
+}
+
+void end_program(Step step, const uint code) {
+  if (IS(16)) store_head(step, code);
+}
+
+void finish_step(Step step, const uint code, const uint index) {
+  if (IS(11)) save_quantised(step, code);
+  if (IS(12)) signed_root(step, code, index);
+  if (IS(13)) rotation(step, code);
+  if (IS(14)) rotate(step, code);
+  if (IS(15)) scramble_head(step, code);
+  if (SAVES) save_target(step, code);
+}
+
+void main() { run_program(steps, TASK, gl_WorkGroupID.x * 8 * kOctets * kThreads); }

@@ -4,8 +4,6 @@
 
 layout(local_size_x = 64) in;
 
-ARRAY(writeonly, OutputWords, uint, 4);
-
 layout(push_constant) uniform Arguments {
   uint first_task;
   Addresses targets;
