@@ -34,8 +34,8 @@ layout(constant_id = 13) const bool kMerges = false;
 const uint kQuads = kHeadSize / 4;
 const uint kScorers = kSegmentTokens / kScoredPositions;  // of one query
 const uint kScoredQueries = kQueries * kScorers / kThreads;
-// The queries of a wide bundle are left to the cache.
-const bool kStagesQueries = kQueries * kHeadSize <= 4096;
+// Queries that do not fit in 32 KiB of shared memory, beside their weights, are left to the cache.
+const bool kStagesQueries = kQueries * (kHeadSize + kSegmentTokens) <= 7168;
 
 struct Task {
   Address pages;  // of the table's entry for page 0, which may lie before the table

@@ -110,10 +110,14 @@ vec2 round_to_levels(mat2x4 octet, const uint bits, float levels[8], float devia
   return fit;
 }
 
+// Indexing an array would put it in memory on NVIDIA's GPUs.
+float factor_of_trial(uint trial) {
+  return trial == 0 ? 1 : trial == 1 ? 0.85 : trial == 2 ? 0.925 : trial == 3 ? 1.075 : 1.15;
+}
+
 // Tries a few deviations near the block's own, for the codes that point most nearly in its direction. The scale then
 // restores its length.
 uint quantise_by_codebook(Step step, mat2x4 octet, const uint bits) {
-  const float factors[kTrials] = {1, 0.85, 0.925, 1.075, 1.15};
   float levels[8];
   [[unroll]] for (uint i = 0; i < 8; ++i) levels[i] = CacheTables(step.weights).levels[(1 << bits) + i];
   precise float own_energy = 0;
@@ -124,13 +128,13 @@ uint quantise_by_codebook(Step step, mat2x4 octet, const uint bits) {
   precise float deviation = sqrt(energy / float(step.count));
   barrier();
   [[dont_unroll]] for (uint trial = 0; trial < kTrials; ++trial)
-    block_parts[trial][THREAD] = round_to_levels(octet, bits, levels, deviation * factors[trial]);
+    block_parts[trial][THREAD] = round_to_levels(octet, bits, levels, deviation * factor_of_trial(trial));
   barrier();
   vec3 best = vec3(-1, 1, 1);  // closeness, factor and the levels' energy
   [[dont_unroll]] for (uint trial = 0; trial < kTrials; ++trial) {
     const vec2 fit = block_sum(step, trial);
     precise float closeness = fit.x * fit.x / fit.y;
-    if (closeness > best.x) best = vec3(closeness, factors[trial], fit.y);
+    if (closeness > best.x) best = vec3(closeness, factor_of_trial(trial), fit.y);
   }
   round_to_levels(octet, bits, levels, deviation * best.y);
   precise float scale = sqrt(energy / best.z);
