@@ -77,7 +77,7 @@ struct MatrixOptions {
   int device = 0;  // among the GPUs that share a model
 };
 
-enum class Activation { silu, gelu, sigmoid, identity };  // gelu is the tanh approximation
+enum class Activation { silu, gelu, sigmoid, identity, erf_gelu };  // gelu is the tanh approximation of the last
 
 // x / sqrt(mean(x²) + epsilon) * weight
 struct Norm {

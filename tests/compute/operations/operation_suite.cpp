@@ -40,6 +40,7 @@ void expect_close(std::span<const float> found, std::span<const double> expected
 }
 
 double activate_exactly(Activation activation, double x) {
+  if (activation == Activation::erf_gelu) return x * std::erfc(-x / std::sqrt(2.0)) / 2;
   if (activation == Activation::gelu)
     return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
   return (activation == Activation::silu ? x : 1) / (1 + std::exp(-x));

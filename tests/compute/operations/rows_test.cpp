@@ -94,7 +94,8 @@ TEST_P(OperationTest, ActivationsMatchTheirFormulasFarIntoTheTails) {
   Values gates = random_values(501, 4, 5);
   gates.insert(gates.end(), {0, -200, 200, -85, 70000, -70000});
   const int count = static_cast<int>(gates.size());
-  for (const Activation activation : {Activation::silu, Activation::gelu, Activation::sigmoid}) {
+  for (const Activation activation : {Activation::silu, Activation::gelu, Activation::erf_gelu, Activation::sigmoid}) {
+    const double tolerance = activation == Activation::erf_gelu ? 2e-6 : 1e-6;
     for (const int columns : {count, 1}) {
       const Values found = run([&](Backend& ops) {
         Tensor x = ops.write(Values(count, 2), columns);
@@ -102,7 +103,8 @@ TEST_P(OperationTest, ActivationsMatchTheirFormulasFarIntoTheTails) {
         return x;
       });
       for (int i = 0; i < count; ++i)
-        EXPECT_NEAR(found[i], 2 * activate_exactly(activation, gates[i]), 1e-6 * (1 + std::abs(found[i]))) << gates[i];
+        EXPECT_NEAR(found[i], 2 * activate_exactly(activation, gates[i]), tolerance * (1 + std::abs(found[i])))
+            << gates[i];
     }
   }
 }

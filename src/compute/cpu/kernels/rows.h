@@ -37,13 +37,23 @@ struct RowKernels {
     });
   }
 
+  // What the sigmoid turns into the normal distribution function. The polynomial is a fit, which leaves GELU within
+  // 1e-6.
+  WEIR_INLINE static Floats normal_logit(Floats x) {
+    const Floats square = x * x > 30 ? V::all(30) : x * x;
+    constexpr float kTerms[]{5.60963185e-6F, -9.46586544e-5F, -1.15214323e-4F, 0.0727305457F, 1.59574558F};
+    Floats series = V::all(-1.1364119e-7F);
+    WEIR_UNROLL for (const float term : kTerms) series = Set::multiply_add(series, square, V::all(term));
+    return x * series;
+  }
+
   static void activate(const float* x, Activation activation, const float* factors, int count, float* output) {
     V::for_each_vector(count, [=](int i, int lanes) {
       const Floats input = V::load(x + i, lanes);
+      Floats argument = activation == Activation::erf_gelu ? normal_logit(input) : input;
       // (1 + tanh(z)) / 2 = sigmoid(2z)
-      const Floats argument = activation == Activation::gelu
-                                  ? input * Set::multiply_add(input * input, V::all(0.0713548163F), V::all(1.59576912F))
-                                  : input;
+      if (activation == Activation::gelu)
+        argument = input * Set::multiply_add(input * input, V::all(0.0713548163F), V::all(1.59576912F));
       Floats values = activation == Activation::identity
                           ? input
                           : V::times_sigmoid(activation == Activation::sigmoid ? V::all(1) : input, argument);

@@ -28,11 +28,20 @@ const uint kSilu = 0;
 const uint kGelu = 1;
 const uint kSigmoid = 2;
 const uint kIdentity = 3;
+const uint kErfGelu = 4;
+
+float normal_logit(float x) {
+  precise float square = min(x * x, 30);
+  precise float series = fma(fma(fma(-1.1364119e-7, square, 5.60963185e-6), square, -9.46586544e-5), square, -1.15214323e-4);
+  precise float result = x * fma(fma(series, square, 0.0727305457), square, 1.59574558);
+  return result;
+}
 
 // (1 + tanh(z)) / 2 = sigmoid(2z)
 float activate(float x, const uint activation) {
   if (activation == kIdentity) return x;
   precise float argument = activation == kGelu ? x * fma(x * x, 0.0713548163, 1.59576912) : x;
+  if (activation == kErfGelu) argument = normal_logit(x);
   precise float result = divide(activation == kSigmoid ? 1 : x, 1 + exponential(-argument));
   return argument < -80 ? 0 : result;
 }
