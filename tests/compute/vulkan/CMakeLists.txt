@@ -34,7 +34,7 @@ if(WEIR_SANITIZE)
   return()
 endif()
 weir_run_on_lavapipe(vulkan 8 "${quick}:*/Vulkan:GpuProducts.*-*EveryCacheType*:*EveryPair*")
-weir_run_on_lavapipe(vulkan_routes 8 "*GpuModel.*/qwen_experts:*GpuModel.*/gemma_e:GpuRehearsal.*:Streaming.ANetwork*")
+weir_run_on_lavapipe(vulkan_routes 8 "*GpuModel.*/qwen_experts:*GpuModel.*/gemma_e:GpuModelStep.*:GpuRehearsal.*:Streaming.ANetwork*")
 weir_run_on_lavapipe(vulkan_4 4 "SelfTest.Passes*:*DeltaNetForks*/Vulkan")
 weir_run_on_lavapipe(vulkan_16 16 "SelfTest.Passes*:*DeltaNetForks*/Vulkan:*ShortPrompt*/turbo3_turbo3")
 
