@@ -1,7 +1,8 @@
 # make run [ARGS='-m MODEL']   installs what is missing, builds build/weir and starts a chat
 # make package                 builds a .deb and a tarball in build/packages
+# make wheel                   builds the Python package in build/packages
 # make test                    runs the unit tests and the end-to-end tests
-# make test-clients            runs Claude Code, Codex, lm-eval and SmolVLM with the server; downloads some gigabytes
+# make test-clients            runs Claude Code, Codex, lm-eval and real models with the server; downloads some gigabytes
 # make test-deployment         tests the packages, the C API, the chat page, the metrics and a router
 # make test-vulkan             runs the slow tests of the GPU back end, which `make test` leaves out
 # make test-matrices           tests the GPU's cooperative matrices, with conda-forge's shader compiler and lavapipe
@@ -14,16 +15,19 @@
 # CMAKE_ARGS go to CMake, as in CMAKE_ARGS=-DWEIR_WERROR=ON, and CTEST_ARGS choose unit tests, as in
 # CTEST_ARGS='-R formats'.
 
-.PHONY: build run package test test-deployment test-clients test-vulkan test-matrices test-arm lint style tidy
+.PHONY: build run package wheel test test-deployment test-clients test-vulkan test-matrices test-arm lint style tidy
 .PHONY: sanitize sanitize-address sanitize-thread fuzz format
 .NOTPARALLEL:
 
 TOOLS := .venv/bin
 PYTEST = $(TOOLS)/pytest --numprocesses=$$(nproc) --dist=loadfile
 CLIENTS := build/clients
+ENCODERS := intfloat/e5-small-v2 cross-encoder/ms-marco-MiniLM-L6-v2
+ENCODERS += $(addprefix sentence-transformers/,all-MiniLM-L6-v2 paraphrase-multilingual-MiniLM-L12-v2)
 VULKAN_TOOLS := $(CURDIR)/build/vulkan-tools
 MATRIX_TESTS := CooperativeMatrices.*:*Product*/Vulkan:*Extreme*/Vulkan:*Route*/qwen_experts:Streaming.*InPieces*
-CONCURRENT_TESTS := bounds cache_scopes changed_files constraints doors http llama_routes media_models protocols run
+CONCURRENT_TESTS := bounds cache_scopes catalog changed_files constraints doors embeddings http llama_routes
+CONCURRENT_TESTS += media_models ollama protocols run
 REQUIREMENTS := requirements-dev.txt tests/end_to_end/requirements.txt
 CXX_FILES = $(shell find $(wildcard bench examples include src tests) -name '*.cpp' -o -name '*.[ch]')
 
@@ -52,6 +56,14 @@ package: build
 	scripts/setup/install_packages.sh package
 	cpack --config build/CPackConfig.cmake
 
+# Python would name the compiler g++, and ccache would know none of the other build's objects.
+wheel test-deployment: export CXX := $(or $(shell printenv CXX),c++)
+wheel: .venv/installed
+	scripts/setup/install_packages.sh build package
+	rm -f build-wheel/*.whl build/packages/*.whl
+	$(TOOLS)/pip wheel --disable-pip-version-check --wheel-dir build-wheel .
+	$(TOOLS)/auditwheel repair --wheel-dir build/packages build-wheel/*.whl
+
 test: .venv/installed
 	scripts/setup/install_packages.sh build test
 	cmake --preset test $(CMAKE_ARGS)
@@ -59,7 +71,7 @@ test: .venv/installed
 	ctest --preset test --parallel $$(nproc) $(QUOTED_CTEST_ARGS)
 	$(PYTEST) tests/end_to_end
 
-test-deployment: .venv/installed package build/prometheus
+test-deployment: .venv/installed package wheel build/prometheus
 	scripts/setup/install_packages.sh deployment
 	$(TOOLS)/pip install --quiet --disable-pip-version-check -r tests/deployment/requirements.txt
 	$(TOOLS)/pytest tests/deployment
@@ -72,6 +84,7 @@ build/prometheus:
 test-clients: build $(CLIENTS)/installed
 	$(CLIENTS)/bin/hf download HuggingFaceTB/SmolLM2-135M-Instruct --include '*.json' --include '*.safetensors'
 	$(CLIENTS)/bin/hf download HuggingFaceTB/SmolVLM-256M-Instruct --include '*.json' --include '*.safetensors'
+	for name in $(ENCODERS); do $(CLIENTS)/bin/hf download $$name --include '*.json' --include 'model.safetensors'; done
 	scripts/setup/install_packages.sh deployment
 	unshare --map-root-user --net sh -c 'ip link set lo up && $(CLIENTS)/bin/pytest tests/clients'
 

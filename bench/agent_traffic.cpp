@@ -9,6 +9,7 @@
 
 #include "base/log.h"
 #include "chat/conversation.h"
+#include "engine/loading/read_model.h"
 #include "serving/generation.h"
 
 namespace weir {
@@ -52,7 +53,7 @@ class Agent {
     if (!settings.at("cache-ram").empty()) options_.cache_mebibytes = std::stoi(settings.at("cache-ram"));
     options_.cache_folder = std::filesystem::temp_directory_path() / fmt::format("weir-agent-{}", getpid());
     options_.cache_folder_mebibytes = 2048;
-    model_.emplace(machine_, ModelSource{.engine = options_}, TemplateChoice{template_file_});
+    load();
     main_.tools = Json::parse(R"([{"type": "function", "function": {"name": "read", "description": "Reads a file.",
         "parameters": {"type": "object", "properties": {"path": {"type": "string", "description": "Its path."}}}}}])");
     main_.template_arguments = {{"enable_thinking", true}};
@@ -74,7 +75,7 @@ class Agent {
       if (turn == turns / 2 + 1) {
         model_.reset();
         malloc_trim(0);  // a new process would inherit no heap
-        model_.emplace(machine_, ModelSource{.engine = options_}, TemplateChoice{template_file_});
+        load();
         kind = "restart";
       } else if (turn == turns * 3 / 4) {
         // The question before the last one is rewritten.
@@ -100,6 +101,11 @@ class Agent {
   }
 
  private:
+  void load() {
+    model_.emplace(machine_, read_model(options_.model, options_), ModelSource{.engine = options_},
+                   TemplateChoice{template_file_}, nullptr);
+  }
+
   static constexpr int kTurnsPerConversation = 20;
 
   struct Tally {

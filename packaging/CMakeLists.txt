@@ -1,4 +1,4 @@
-# What is installed, and the two packages. Only the tarball takes the component `libraries`.
+# What is installed, and the packages. The .deb leaves out the component `libraries`.
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
@@ -37,7 +37,7 @@ set(licences ${CMAKE_INSTALL_DOCDIR}/licences)
 get_directory_property(xgrammar_source DIRECTORY ${PROJECT_SOURCE_DIR}/cmake/xgrammar DEFINITION source)
 install(FILES ${xgrammar_source}/LICENSE ${xgrammar_source}/NOTICE DESTINATION ${licences}/xgrammar OPTIONAL)
 install(FILES ${xgrammar_source}/3rdparty/picojson/picojson.h DESTINATION ${licences}/xgrammar)
-foreach(package fonts-katex libcli11-dev libjs-highlight.js libjs-katex libjs-marked libkissfft-dev
+foreach(package fonts-katex libcli11-dev libjs-highlight.js libjs-katex libjs-marked libjs-pdf libkissfft-dev
                 libvulkan-volk-dev nlohmann-json3-dev node-dompurify)
   install(FILES /usr/share/doc/${package}/copyright DESTINATION ${licences}/${package} OPTIONAL)
 endforeach()

@@ -24,8 +24,9 @@ else()
     message(NOTICE "Fetching ${package} into ${cache}")
     set(download ${cache}/download)
     file(REMOVE_RECURSE ${download})
+    # When pip itself builds weir, its PYTHONPATH hides every installed package.
     execute_process(
-      COMMAND python3 -m pip download --quiet --disable-pip-version-check --no-deps --no-binary xgrammar
+      COMMAND python3 -E -m pip download --quiet --disable-pip-version-check --no-deps --no-binary xgrammar
         --require-hashes --requirement ${requirements} --dest ${download}
       RESULT_VARIABLE failure)
     if(failure)

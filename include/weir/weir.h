@@ -77,6 +77,7 @@ typedef struct weir_facts {
   int32_t context; /* the most tokens of a prompt and its reply */
   int32_t takes_images;
   int32_t takes_audio;
+  int32_t dimensions; /* of an embedding model's vectors, and 0 for any other */
 } weir_facts;
 
 /* They live as long as the model. */
@@ -95,6 +96,20 @@ void weir_free(void* memory);
 
 /* Writes count - 1 log-probabilities: that of each token but the first, after those before it. */
 weir_error* weir_score(weir_model* model, const int32_t* tokens, size_t count, float* logprobs);
+
+enum {
+  WEIR_EMBED_TRUNCATE = 1 /* a text that is too long loses its end, and is no error */
+};
+
+/* These two take an embedding model, and the second also a reranker; no other function runs those. `lengths` has the
+ * bytes of each text, or is NULL for texts that end in a zero.
+ *
+ * Writes count * dimensions values: a vector of length 1 for each text. */
+weir_error* weir_embed(weir_model* model, const char* const* texts, const size_t* lengths, size_t count, uint32_t flags,
+                       float* vectors);
+/* Writes a score for each text. The higher it is, the better the text fits the query. */
+weir_error* weir_rerank(weir_model* model, const char* query, const char* const* texts, const size_t* lengths,
+                        size_t count, uint32_t flags, float* scores);
 
 typedef struct weir_sampling {
   size_t size;

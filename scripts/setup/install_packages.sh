@@ -20,14 +20,14 @@ for group in "$@"; do
       wanted+=(ca-certificates cmake g++ make ninja-build pkgconf "$boost" libcli11-dev libedit-dev libfmt-dev libpcre2-dev
         libspdlog-dev libssl-dev libutf8proc-dev libxxhash-dev nlohmann-json3-dev python3-pip
         libexif-dev libgif-dev libjpeg-dev libkissfft-dev libpng-dev libsndfile1-dev libsoxr-dev libwebp-dev
-        glslc libvulkan-dev libvulkan-volk-dev libjs-highlight.js libjs-katex libjs-marked node-dompurify
+        glslc libvulkan-dev libvulkan-volk-dev libjs-highlight.js libjs-katex libjs-marked libjs-pdf node-dompurify
         "libcurl4-openssl-dev|libcurl4-gnutls-dev")
       ;;
     test)
       wanted+=(ccache libbenchmark-dev libgmock-dev libgtest-dev librapidcheck-dev libsimde-dev mesa-vulkan-drivers
         vulkan-validationlayers)
       ;;
-    package) wanted+=(dpkg-dev file) ;;
+    package) wanted+=(dpkg-dev file patchelf) ;;
     deployment) wanted+=(chromium) ;;
     fuzz) wanted+=(clang libclang-rt-dev) ;;
     python) wanted+=(ca-certificates python3-venv) ;;

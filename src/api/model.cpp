@@ -33,6 +33,32 @@ EngineOptions engine_options(const weir_options& options) {
   return engine;
 }
 
+struct ModelOnMachine {
+  ModelOnMachine(int threads, const ModelRecipe& recipe) : machine(threads), model(machine, recipe) {}
+
+  Machine machine;
+  LoadedModel model;
+};
+
+weir_facts facts_of(const LoadedModel& model) {
+  if (model.generates()) {
+    const ServedModel& generator = model.generator();
+    const EngineFacts& facts = generator.engine.facts();
+    return {facts.architecture.c_str(),
+            facts.backend.c_str(),
+            facts.vocabulary,
+            facts.context,
+            generator.takes(MediaKind::image),
+            generator.takes(MediaKind::audio)};
+  }
+  const Embedder& embedder = model.embedder();
+  return {.architecture = embedder.architecture().c_str(),
+          .device = embedder.device().c_str(),
+          .vocabulary = embedder.facts().model.vocabulary,
+          .context = embedder.context(),
+          .dimensions = embedder.facts().is_reranker ? 0 : embedder.facts().dimensions};
+}
+
 // With a zero after it.
 template <typename Value>
 Value* copy_for_caller(const Value* values, size_t count) {
@@ -44,7 +70,7 @@ Value* copy_for_caller(const Value* values, size_t count) {
 
 }  // namespace
 
-const ServedModel& served(const weir_model* model) { return required(model, "model").catalog->find(); }
+const ServedModel& served(const weir_model* model) { return required(model, "model").loaded->generator(); }
 
 std::vector<Token> read_tokens(const int32_t* tokens, size_t count) {
   if (count == 0) return {};
@@ -65,15 +91,12 @@ weir_error* weir_model_load(const char* name, const weir_options* options, weir_
     if (!weir::api::is_given(name)) throw weir::RequestError("the model's name is empty");
     const weir_options chosen = weir::api::read_struct(options, {}, "options");
     weir::EngineOptions engine = weir::api::engine_options(chosen);
-    auto catalog = std::make_shared<weir::Catalog>(chosen.threads);
     const weir::HubOptions hub = weir::HubOptions::from_environment(weir::families());
     weir::find_companions(hub, engine);
     const weir::TemplateChoice choice{.file = chosen.chat_template_file ? chosen.chat_template_file : ""};
-    const weir::ServedModel& loaded = catalog->load(weir::find_model(name, hub, engine), choice);
-    const weir::EngineFacts& facts = loaded.engine.facts();
-    *model = new weir_model{std::move(catalog),
-                            {facts.architecture.c_str(), facts.backend.c_str(), facts.vocabulary, facts.context,
-                             loaded.takes(weir::MediaKind::image), loaded.takes(weir::MediaKind::audio)}};
+    const auto owner = std::make_shared<weir::api::ModelOnMachine>(
+        chosen.threads, weir::ModelRecipe{weir::find_model(name, hub, engine), choice});
+    *model = new weir_model{{owner, &owner->model}, weir::api::facts_of(owner->model)};
   });
 }
 

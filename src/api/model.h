@@ -5,10 +5,10 @@
 #include <memory>
 #include <vector>
 
-#include "serving/catalog.h"
+#include "serving/catalog/loaded_model.h"
 
 struct weir_model {
-  std::shared_ptr<const weir::Catalog> catalog;  // of this one model
+  std::shared_ptr<const weir::LoadedModel> loaded;  // it keeps its machine
   weir_facts facts;
 };
 

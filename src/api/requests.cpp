@@ -84,7 +84,7 @@ weir_error* weir_complete(weir_model* model, const int32_t* tokens, size_t count
     weir::api::required(stream, "stream") = nullptr;
     weir::Task task = weir::api::task_with(model, sampling);
     task.request.prompt.tokens = weir::api::read_tokens(tokens, count);
-    *stream = new weir_stream(model->catalog, std::move(task));
+    *stream = new weir_stream(model->loaded, std::move(task));
   });
 }
 
@@ -93,6 +93,6 @@ weir_error* weir_chat(weir_model* model, const char* conversation, const weir_sa
   return weir::api::guarded([&] {
     weir::api::required(stream, "stream") = nullptr;
     weir::Task task = weir::api::conversation_task(model, conversation, weir::api::task_with(model, sampling));
-    *stream = new weir_stream(model->catalog, std::move(task));
+    *stream = new weir_stream(model->loaded, std::move(task));
   });
 }

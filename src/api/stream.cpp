@@ -2,8 +2,8 @@
 
 #include "api/boundary.h"
 
-weir_stream::weir_stream(std::shared_ptr<const weir::Catalog> catalog, weir::Task task)
-    : catalog_(std::move(catalog)), generation_(catalog_->find(), {std::move(task)}, cancel_.get_token()) {}
+weir_stream::weir_stream(std::shared_ptr<const weir::LoadedModel> model, weir::Task task)
+    : model_(std::move(model)), generation_(model_->generator(), {std::move(task)}, cancel_.get_token()) {}
 
 const weir_event* weir_stream::next() {
   while (queued_.empty() && !generation_.finished()) enqueue(generation_.next());

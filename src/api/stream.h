@@ -7,12 +7,12 @@
 #include <stop_token>
 #include <string>
 
-#include "serving/catalog.h"
+#include "serving/catalog/loaded_model.h"
 #include "serving/generation.h"
 
 // One task's events, in the shape of the C API.
 struct weir_stream {
-  weir_stream(std::shared_ptr<const weir::Catalog> catalog, weir::Task task);
+  weir_stream(std::shared_ptr<const weir::LoadedModel> model, weir::Task task);
 
   // Null at the end.
   const weir_event* next();
@@ -26,7 +26,7 @@ struct weir_stream {
 
   void enqueue(weir::GenerationEvent event);
 
-  std::shared_ptr<const weir::Catalog> catalog_;
+  std::shared_ptr<const weir::LoadedModel> model_;
   std::stop_source cancel_;
   weir::Generation generation_;
   std::deque<Queued> queued_;

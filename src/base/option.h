@@ -25,7 +25,8 @@ inline constexpr Option kAdapter{"lora"}, kCacheFolder{"cache_folder"}, kCacheFo
     kWeights{"weights"}, kWindowCacheType{"the cache type of windows"};
 // The server's.
 inline constexpr Option kAllowedHost{"an allowed host"}, kAllowedOrigin{"an allowed origin"}, kApiKey{"a key"},
-    kHiddenSlots{"an option"}, kMediaDomains{"the server's allowed media domains"}, kVerbose{"a verbose log"};
+    kHiddenSlots{"an option"}, kMediaDomains{"the server's allowed media domains"}, kModel{"one model"},
+    kVerbose{"a verbose log"};
 }  // namespace option
 
 // A program sets it before it starts a thread.

@@ -54,6 +54,8 @@ size_t count_characters(std::string_view text) {
   return count;
 }
 
+int display_width(char32_t code) { return utf8proc_charwidth(static_cast<utf8proc_int32_t>(code)); }
+
 std::string to_utf8(char32_t code) {
   utf8proc_uint8_t bytes[kLongestCharacter];
   return {bytes, bytes + utf8proc_encode_char(static_cast<utf8proc_int32_t>(code), bytes)};

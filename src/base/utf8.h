@@ -15,6 +15,8 @@ struct Character {
 Character character_at(std::string_view text, size_t offset = 0);
 size_t count_characters(std::string_view text);
 std::string to_utf8(char32_t code);
+// In a terminal's columns.
+int display_width(char32_t code);
 
 // Overlong forms, surrogates and values beyond U+10FFFF are invalid.
 bool is_valid_utf8(std::string_view bytes);

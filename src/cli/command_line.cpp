@@ -1,6 +1,7 @@
 #include "cli/commands/self_description.h"
 #include "cli/flags/arguments.h"
 #include "cli/flags/flags.h"
+#include "cli/launch/agents.h"
 #include "cli/terminal/terminal.h"
 
 namespace weir {
@@ -26,6 +27,7 @@ int dispatch_command(std::vector<std::string> arguments) {
   };
   RunOptions run;
   ServeOptions serve;
+  LaunchOptions launch;
   ModelFlags pulled;
   std::vector<std::string> removed;
   InspectOptions inspect;
@@ -35,9 +37,12 @@ int dispatch_command(std::vector<std::string> arguments) {
   add_run_flags(add("run", "Chat in the terminal, or answer one prompt",
                     "weir run -m model.gguf -p \"Why is the sky blue?\"", [&] { return run_command(run); }),
                 run);
-  add_serve_flags(add("serve", "Serve a chat page, and OpenAI's and Anthropic's HTTP APIs",
+  add_serve_flags(add("serve", "Serve a chat page, and the HTTP APIs of OpenAI, Anthropic and Ollama",
                       "weir serve -m model.gguf -c 16384 --port 8080", [&] { return serve_command(serve); }),
                   serve);
+  add_launch_flags(add("launch", "Start a coding agent on a local model",
+                       "weir launch claude -m model.gguf -- --continue", [&] { return launch_command(launch); }),
+                   launch);
   add_pull_flags(add("pull", "Download a model", "weir pull ggml-org/Qwen3.5-0.8B-GGUF:Q4_0",
                      [&] { return pull_command(pulled); }),
                  pulled);
@@ -66,7 +71,17 @@ int dispatch_command(std::vector<std::string> arguments) {
   add("manual", "Print the manual page", "weir manual | man -l -", [&] { return print(manual_page(program)); });
   program.footer("`weir COMMAND --help` lists a command's flags.");
 
+  if (const auto end = std::ranges::find(arguments, "--"); end != arguments.end() && arguments.front() == "launch") {
+    launch.agent_arguments.assign(end + 1, arguments.end());
+    arguments.erase(end, arguments.end());
+  }
   arguments = translate_arguments(program, arguments);
+  serve.arguments.assign(arguments.begin() + 1, arguments.end());
+  launch.serve.arguments = serve.arguments;
+  if (const auto agent = std::ranges::find_first_of(launch.serve.arguments, agents(), {}, {}, &Agent::name);
+      agent != launch.serve.arguments.end())
+    launch.serve.arguments.erase(agent);
+  launch.names_port = std::ranges::count(arguments, "--port") > 0;
   try {
     program.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));  // CLI11 reads from the back
   } catch (const CLI::Success& finished) {

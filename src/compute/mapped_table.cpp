@@ -18,7 +18,9 @@ void MappedTable::look_up(int32_t token, float scale, float* values) const {
   const size_t stride = row_bytes(source_.type, columns);
   const std::span stored(source_.matrices[0] + token * stride, stride);
   dequantise(source_.type, stored.data(), {values, values + columns});
-  if (source_.mapped) release_mapped_pages(stored);
+  // Giving a page back costs more than a small model's layer does.
+  constexpr size_t kLargestResidentBytes = size_t{16} << 20;
+  if (source_.mapped && rows * stride > kLargestResidentBytes) release_mapped_pages(stored);
   scale *= source_.scale(0);
   for (float& value : std::span(values, columns)) value *= scale;
 }

@@ -6,8 +6,8 @@
 
 namespace weir {
 
-// An embedding table is read a row a token, so on every back end it stays where it lies, and is never resident for
-// long.
+// An embedding table is read a row a token, so on every back end it stays where it lies. A large one is never
+// resident for long.
 class MappedTable final : public Table {
  public:
   explicit MappedTable(const WeightData& data);

@@ -85,12 +85,14 @@ struct Runtime {
 };
 
 struct Engine::Parts {
-  Parts(Machine& shared, EngineOptions chosen);
+  Parts(Machine& shared, Checkpoint read, EngineOptions chosen, ParkedState* parked);
 
   // Gives up a head that nobody asked for, if the device has no room for it.
   PlacedModel load_first();
   LoadOptions load_options() const;
-  std::unique_ptr<Runtime> start(PlacedModel placed);
+  std::unique_ptr<Runtime> start(PlacedModel placed, ParkedState* parked = nullptr);
+  // Nothing if the files are too new to tell from later ones.
+  std::optional<Digest> parking_identity(const PlacedModel& placed);
   EncoderOptions place_towers(Runtime& started);
 
   Machine& machine;
@@ -110,10 +112,10 @@ struct Engine::Parts {
   Revivable<Runtime> runtime;
 };
 
-Engine::Parts::Parts(Machine& shared, EngineOptions chosen)
+Engine::Parts::Parts(Machine& shared, Checkpoint read, EngineOptions chosen, ParkedState* parked)
     : machine(shared),
       options(std::move(chosen)),
-      checkpoint(read_model(options.model, options)),
+      checkpoint(std::move(read)),
       tokenizer(load_tokenizer(checkpoint, options.tokenizer)) {
   // These take tens of megabytes, and the tokenizer has what it needs of them.
   for (const char* list : {"tokens", "merges", "scores", "token_type"}) {
@@ -122,6 +124,8 @@ Engine::Parts::Parts(Machine& shared, EngineOptions chosen)
   towers = choose_towers(machine, checkpoint, tokenizer, options, load_options());
   head = choose_draft_head(machine, checkpoint, options, load_options());
   PlacedModel placed = load_first();
+  options.make_room = nullptr;
+  const size_t placed_bytes = placed.plan.total_bytes - placed.plan.spare_bytes;
   const ModelFacts shape = placed.model->facts();
   facts = {.architecture = checkpoint.architecture(),
            .backend = placed.backend->description(),
@@ -133,6 +137,8 @@ Engine::Parts::Parts(Machine& shared, EngineOptions chosen)
            .bytes_per_decoded_token = shape.bytes_per_decoded_token,
            .multiply_adds_per_prompt_token = shape.multiply_adds_per_prompt_token,
            .width = shape.width,
+           .memory_bytes = placed_bytes + placed.host_bytes,
+           .gpu_bytes = placed.gpus.empty() ? 0 : placed_bytes,
            .cache_bytes = placed.plan.cache_bytes};
   if (towers && towers->towers.vision)
     facts.image_budgets = image_budgets(*towers->towers.vision, options.media, facts.context);
@@ -144,7 +150,7 @@ Engine::Parts::Parts(Machine& shared, EngineOptions chosen)
   options.context = placed.plan.workload.context;
   options.device.pin_to(placed.gpus);
 
-  std::unique_ptr<Runtime> first = start(std::move(placed));
+  std::unique_ptr<Runtime> first = start(std::move(placed), parked);
   files->check_loaded();
   log_loaded(facts, first->placed);
   if (head) logger().info("drafting with the head in {} ({})", head->source(), format_memory(shape.head_bytes));
@@ -183,7 +189,8 @@ LoadOptions Engine::Parts::load_options() const {
       .cache_mebibytes = options.cache_mebibytes,
       .logit_rows = kLogitRows,
       .drafts = options.drafter->drafts(),
-      .towers = towers ? towers->needs : TowerNeeds()};
+      .towers = towers ? towers->needs : TowerNeeds(),
+      .make_room = options.make_room};
 }
 
 EncoderOptions Engine::Parts::place_towers(Runtime& started) {
@@ -196,7 +203,15 @@ EncoderOptions Engine::Parts::place_towers(Runtime& started) {
   return {&started.gpu_towers, &gpu};
 }
 
-std::unique_ptr<Runtime> Engine::Parts::start(PlacedModel placed) {
+std::optional<Digest> Engine::Parts::parking_identity(const PlacedModel& placed) {
+  const StateIdentity model =
+      state_identity(checkpoint, head ? &*head : nullptr, *files, *placed.model, *placed.backend);
+  const Digest seeing = towers ? tower_stamp(towers->stored, tower_format) : model.stamp;
+  if (model.stamp == Digest() || seeing == Digest()) return std::nullopt;
+  return model.stamp.then(model.head.hex()).then(seeing.hex());
+}
+
+std::unique_ptr<Runtime> Engine::Parts::start(PlacedModel placed, ParkedState* parked) {
   auto started = std::make_unique<Runtime>(Runtime{std::move(placed)});
   Backend& backend = *started->placed.backend;
   const Model& model = *started->placed.model;
@@ -210,6 +225,10 @@ std::unique_ptr<Runtime> Engine::Parts::start(PlacedModel placed) {
     cache.disk = DiskOptions{.folder = options.cache_folder,
                              .limit_bytes = static_cast<size_t>(options.cache_folder_mebibytes) << 20,
                              .identity = state_identity(checkpoint, head ? &*head : nullptr, *files, model, backend)};
+  }
+  if (parked != nullptr && !parked->snapshots.empty()) {
+    if (parked->identity == parking_identity(started->placed)) cache.parked = &parked->snapshots;
+    if (cache.parked == nullptr) logger().info("dropping the model's snapshots: its files or its device have changed");
   }
   started->scheduler = std::make_unique<Scheduler>(
       backend, model,
@@ -230,7 +249,11 @@ std::unique_ptr<Runtime> Engine::Parts::start(PlacedModel placed) {
 }
 
 Engine::Engine(Machine& machine, const EngineOptions& options)
-    : parts_(std::make_unique<Parts>(machine, settled(options))) {}
+    : Engine(machine, read_model(options.model, settled(options)), options, nullptr) {}
+
+Engine::Engine(Machine& machine, Checkpoint checkpoint, const EngineOptions& options, ParkedState* parked)
+    : parts_(std::make_unique<Parts>(machine, std::move(checkpoint), settled(options), parked)) {}
+
 Engine::~Engine() = default;
 
 const Checkpoint& Engine::checkpoint() const { return parts_->checkpoint; }
@@ -268,6 +291,15 @@ Ticket Engine::submit(Request request, Listener listener) const {
 
 void Engine::replay(Replay replay) const {
   parts_->runtime.use([&](const Runtime& running) { running.scheduler->replay(std::move(replay)); });
+}
+
+ParkedState Engine::park() const {
+  return parts_->runtime.use([&](const Runtime& running) {
+    std::vector<ParkedSnapshot> snapshots = running.scheduler->park();
+    const std::optional<Digest> identity = snapshots.empty() ? std::nullopt : parts_->parking_identity(running.placed);
+    parts_->files->check();
+    return identity ? ParkedState{*identity, std::move(snapshots)} : ParkedState();
+  });
 }
 
 void Engine::wait_until_idle() const {

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -19,6 +20,7 @@
 #include "formats/adapters/adapters.h"
 #include "formats/rope_overrides.h"
 #include "models/towers/towers.h"
+#include "state/parked_state.h"
 #include "text/tokenizer.h"
 
 namespace weir {
@@ -56,6 +58,8 @@ struct EngineOptions {
   std::filesystem::path embedding_table;  // a GGUF file with Gemma's per-layer embeddings, or empty
   RopeOverrides rope;
   MediaOptions media;
+  // Called during the first load, while other models are in the way. It frees some memory, or returns false.
+  std::function<bool()> make_room;
 };
 
 struct EngineFacts {
@@ -68,8 +72,10 @@ struct EngineFacts {
   int trained_context = 0;
   size_t bytes_per_decoded_token = 0;  // these two as in ModelFacts
   int64_t multiply_adds_per_prompt_token = 0;
-  int width = 0;           // of a row
-  size_t cache_bytes = 0;  // for snapshots in memory
+  int width = 0;            // of a row
+  size_t memory_bytes = 0;  // of weights, work and a full context
+  size_t gpu_bytes = 0;     // the part of that which is on GPUs
+  size_t cache_bytes = 0;   // for snapshots in memory
   ImageBudgets image_budgets;
 };
 
@@ -77,6 +83,9 @@ class Engine : Pinned {
  public:
   // Logs what it loaded and its memory plan. The machine must outlive it. Throws LoadError.
   Engine(Machine& machine, const EngineOptions& options);
+  // With the checkpoint that read_model() gave for the options. It takes the snapshots of `parked`, which may be null,
+  // if they are of the same files, settings and kernels.
+  Engine(Machine& machine, Checkpoint checkpoint, const EngineOptions& options, ParkedState* parked);
   // Cancels all requests, and returns after their on_finish, and once the cache folder is up to date.
   ~Engine();
 
@@ -110,6 +119,9 @@ class Engine : Pinned {
   void replay(Replay replay) const;
   // Returns when no request and no replay is left. Not for listeners.
   void wait_until_idle() const;
+
+  // Stops for good, and hands over its snapshots. No other thread may be using it. Throws as check_health() does.
+  ParkedState park() const;
 
  private:
   struct Parts;

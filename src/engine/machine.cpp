@@ -10,7 +10,7 @@
 
 namespace weir {
 
-std::filesystem::path Machine::gpu_folder() {
+std::filesystem::path Machine::own_folder() {
   for (const auto& [name, below] : {std::pair{"XDG_CACHE_HOME", "weir"}, {"HOME", ".cache/weir"}})
     if (const char* folder = std::getenv(name); folder != nullptr && *folder == '/')
       return std::filesystem::path(folder) / below;
@@ -27,19 +27,49 @@ int Machine::threads() const { return pool_->size(); }
 std::unique_ptr<Backend> Machine::open_cpu() const { return make_cpu_backend(pool_); }
 
 std::unique_ptr<GpuBackend> Machine::open_gpu(const Gpu& gpu) const {
-  return make_vulkan_backend(gpu, open_cpu(), gpu_folder());
+  return make_vulkan_backend(gpu, open_cpu(), own_folder());
 }
 
-size_t Machine::free_memory() {
+size_t Machine::free_memory(Company company) {
   const size_t available = available_memory();
-  const size_t taken = set_aside_;
-  if (taken == 0) budget_ = available;
-  return std::min(available, budget_ - std::min<size_t>(budget_, taken));
+  const std::lock_guard lock(mutex_);
+  if (set_aside_ == 0) budget_ = available + std::min(held_, SIZE_MAX - available);
+  if (company == Company::absent) return budget_;
+  return std::min(available, budget_ - std::min(budget_, set_aside_ + held_));
 }
 
-std::shared_ptr<void> Machine::set_aside(size_t bytes) {
-  set_aside_ += bytes;
-  return {this, [bytes](Machine* machine) { machine->set_aside_ -= bytes; }};
+GpuList Machine::list_gpus(Company company) {
+  GpuList found = find_gpus();
+  const std::lock_guard lock(mutex_);
+  for (Gpu& gpu : found.gpus) {
+    auto& [empty, taken] = gpus_[gpu.index];
+    if (taken == 0) empty = gpu;
+    for (size_t Gpu::*bytes : {&Gpu::free_bytes, &Gpu::own_free_bytes}) {
+      const size_t whole = empty.*bytes;
+      gpu.*bytes = company == Company::absent ? whole : std::min(gpu.*bytes, whole - std::min(whole, taken));
+    }
+  }
+  return found;
 }
+
+Machine::Claim Machine::claim(size_t& account, size_t bytes) {
+  const std::lock_guard lock(mutex_);
+  account += bytes;
+  return {this, [&account, bytes](Machine* machine) {
+            const std::lock_guard again(machine->mutex_);
+            account -= bytes;
+          }};
+}
+
+Machine::Claim Machine::set_aside(size_t bytes) { return claim(set_aside_, bytes); }
+
+Machine::Claim Machine::set_aside(const Gpu& gpu, size_t bytes) {
+  std::unique_lock lock(mutex_);
+  size_t& account = gpus_[gpu.index].set_aside;
+  lock.unlock();
+  return claim(account, bytes);
+}
+
+Machine::Claim Machine::hold(size_t bytes) { return claim(held_, bytes); }
 
 }  // namespace weir

@@ -156,6 +156,11 @@ class ContextExceededError : public RequestError {
       : RequestError("prompt is too long: {} tokens > {} maximum", prompt, context),
         prompt_tokens(prompt),
         context_tokens(context) {}
+  // For one of several texts to embed.
+  ContextExceededError(size_t prompt, int context, size_t input)
+      : RequestError("prompt is too long: {} tokens > {} maximum, in input {}", prompt, context, input),
+        prompt_tokens(prompt),
+        context_tokens(context) {}
 
   size_t prompt_tokens;
   int context_tokens;

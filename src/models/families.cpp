@@ -5,7 +5,7 @@
 namespace weir {
 
 // Each has a folder here.
-Family gemma4_family(), qwen35_family(), qwen4_family(), llama_family();
+Family gemma4_family(), qwen35_family(), qwen4_family(), llama_family(), embedding_gemma_family(), bert_family();
 
 Families families() {
   // Never destroyed, since a host may leave a model's threads running as it exits.
@@ -14,6 +14,8 @@ Families families() {
       new Family(qwen35_family()),
       new Family(qwen4_family()),
       new Family(llama_family()),
+      new Family(embedding_gemma_family()),
+      new Family(bert_family()),
   });
   return kAll;
 }

@@ -9,6 +9,7 @@
 #include "formats/family_files.h"
 #include "models/binder.h"
 #include "models/draft_head.h"
+#include "models/encoders/encoder.h"
 #include "models/pass.h"
 #include "models/towers/towers.h"
 
@@ -55,6 +56,8 @@ struct Family : FamilyFiles {
   // Gives a snapshot's towers, or those in Ollama's file, the keys and the names of an mmproj file.
   Checkpoint (*spell_towers)(const Checkpoint& stored);
   void (*bind_towers)(TowerBinder& binder, Towers& towers);
+  // A family of embedding models has only this.
+  EncoderLayers (*bind_encoder)(Binder& binder, Backend& backend) = nullptr;
 };
 
 }  // namespace weir

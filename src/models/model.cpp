@@ -14,6 +14,8 @@ class Decoder final : public Model {
  public:
   Decoder(const Checkpoint& checkpoint, Backend& backend, const ModelOptions& options) : backend_(backend) {
     const auto& family = static_cast<const Family&>(family_of(families(), checkpoint));
+    if (family.bind == nullptr)
+      throw LoadError("{}: it is a model for embeddings or ranks, and generates no text", checkpoint.source());
     Binder binder(checkpoint, backend, options, checkpoint.tensor("token_embd.weight").rows);
     const int context = binder.settings().integer("context_length", {1, kLongestContext});
     embedding_ = binder.table("token_embd.weight", binder.width());

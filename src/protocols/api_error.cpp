@@ -5,6 +5,7 @@
 
 #include "base/cancellation.h"
 #include "engine/request.h"
+#include "serving/catalog/catalog.h"
 
 namespace weir {
 namespace {
@@ -24,6 +25,7 @@ ApiError ApiError::from(const std::exception& failure) {
     return {400, fmt::format("{}, which exceeds the available context size", failure.what()),
             "context_length_exceeded"};
   }
+  if (dynamic_cast<const UnknownModelError*>(&failure)) return {404, failure.what(), "model_not_found", "model"};
   if (dynamic_cast<const QueueFullError*>(&failure)) return {429, failure.what(), "queue_full"};
   if (dynamic_cast<const UnavailableError*>(&failure)) return {503, failure.what(), "unavailable"};
   if (dynamic_cast<const DeviceLostError*>(&failure)) return {503, failure.what(), "device_lost"};

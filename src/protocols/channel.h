@@ -11,6 +11,9 @@ namespace weir {
 using TextSink = std::function<void(std::string_view)>;
 using TextSource = std::function<void(const TextSink&)>;
 
+// Server-sent events, or a JSON text on each line.
+enum class Framing { events, lines };
+
 // The way back to a client. A route responds once, or calls start_events() and then sends any number of events. All
 // return when the text is on its way, or when the client turns out to be gone.
 class Channel {
@@ -24,7 +27,7 @@ class Channel {
   virtual void respond_in_pieces(const TextSource& json) = 0;
   virtual void respond_with_text(std::string text) = 0;
   // The stream ends when the route returns.
-  virtual void start_events() = 0;
+  virtual void start_events(Framing framing) = 0;
   // `data` is one line. `name` may be empty.
   virtual void send_event(std::string_view name, const TextSource& data) = 0;
 };

@@ -3,7 +3,7 @@
 #include <openssl/crypto.h>
 
 #include <algorithm>
-#include <boost/asio/ip/address_v4.hpp>
+#include <boost/asio/ip/address.hpp>
 
 #include "base/error.h"
 #include "base/utf8.h"
@@ -26,6 +26,17 @@ bool is_private_name(const std::string& name) {
   boost::asio::ip::make_address_v4(name, is_no_address);
   return name.starts_with('[') || !is_no_address || name.find('.') == std::string::npos ||
          name.ends_with(".localhost") || name.ends_with(".local") || name.ends_with(".internal");
+}
+
+bool is_loopback_name(const std::string& name) {
+  boost::system::error_code is_no_address;
+  const std::string bare = name.starts_with('[') ? name.substr(1, name.size() - 2) : name;
+  return name == "localhost" || boost::asio::ip::make_address(bare, is_no_address).is_loopback();
+}
+
+bool is_forwarding_header(std::string_view name) {
+  return name.find("forwarded") != std::string_view::npos || name == "via" || name.ends_with("-ip") ||
+         name.starts_with("x-original-");
 }
 
 }  // namespace
@@ -64,7 +75,7 @@ void Access::check_source(HttpExchange& exchange) const {
   exchange.add_header("Access-Control-Allow-Origin", request.header("origin"));
   exchange.add_header("Vary", "Origin");
   if (request.method != "OPTIONS") return;
-  exchange.add_header("Access-Control-Allow-Methods", "GET, POST");
+  exchange.add_header("Access-Control-Allow-Methods", "GET, POST, DELETE");
   exchange.add_header("Access-Control-Allow-Headers", request.header("access-control-request-headers"));
   exchange.add_header("Access-Control-Max-Age", "600");
 }
@@ -80,6 +91,18 @@ Digest Access::check_key(HttpExchange& exchange) const {
   exchange.add_header("WWW-Authenticate", "Bearer");
   throw ApiError(401, "the API key is missing or wrong; send it as `Authorization: Bearer KEY` or `X-Api-Key: KEY`",
                  "invalid_api_key");
+}
+
+// Behind a proxy, every caller is local.
+void Access::check_owner(const ClientRequest& request, bool listens_on_loopback) const {
+  const bool is_forwarded =
+      std::ranges::any_of(request.headers, [](const auto& header) { return is_forwarding_header(header.first); });
+  const bool is_local = listens_on_loopback && is_loopback_name(without_port(ascii_lower(request.header("host"))));
+  if (!keys_.empty() || (is_local && !is_forwarded)) return;
+  throw ApiError(403,
+                 fmt::format("{} needs {}, unless the server listens on loopback and is called there without a proxy",
+                             request.path, option::kApiKey),
+                 "not_local");
 }
 
 // Digests have one length, so the time tells nothing of a key, not even its length.

@@ -28,6 +28,9 @@ class Access {
   void check_source(HttpExchange& exchange) const;
   // Returns CacheScope::key, which is zero if no key is asked for. Throws ApiError.
   Digest check_key(HttpExchange& exchange) const;
+  // For a route that downloads or deletes. Without keys it throws ApiError, unless the caller is surely on this
+  // machine.
+  void check_owner(const ClientRequest& request, bool listens_on_loopback) const;
 
   bool hides_page() const { return hides_page_; }
   bool hides_slots() const { return hides_slots_; }

@@ -62,12 +62,16 @@ class Exchange final : public HttpExchange {
     respond({.body = std::move(text), .content_type = "text/plain; charset=utf-8"});
   }
 
-  void start_events() override { start_stream("text/event-stream"); }
+  void start_events(Framing framing) override {
+    framing_ = framing;
+    start_stream(framing == Framing::events ? "text/event-stream" : "application/x-ndjson");
+  }
 
   void send_event(std::string_view name, const TextSource& data) override {
-    std::string held = name.empty() ? "data: " : fmt::format("event: {}\ndata: ", name);
+    std::string held;
+    if (framing_ == Framing::events) held = name.empty() ? "data: " : fmt::format("event: {}\ndata: ", name);
     pour(data, held);
-    send_chunk(held += "\n\n");
+    send_chunk(held += framing_ == Framing::events ? "\n\n" : "\n");
   }
 
   // Returns whether the connection can take another request.
@@ -138,6 +142,7 @@ class Exchange final : public HttpExchange {
   unsigned version_;
   bool keep_alive_;
   bool streaming_ = false;
+  Framing framing_ = Framing::events;
   error_code error_;
 };
 
@@ -188,8 +193,10 @@ bool serve_request(Connection& connection, boost::beast::flat_buffer& buffer, co
     return false;
   }
 
-  ClientRequest request{
-      .method = std::string(message.method_string()), .path = path, .body = std::move(message.body())};
+  ClientRequest request{.method = std::string(message.method_string()),
+                        .path = path,
+                        .body = std::move(message.body()),
+                        .query = target.substr(std::min(target.size(), path.size() + 1))};
   for (const auto& field : message) request.headers.emplace(ascii_lower(field.name_string()), field.value());
   Exchange exchange(connection, std::move(request), message.version(), message.keep_alive());
   const CancellationScope scope(exchange.abandoned());

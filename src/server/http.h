@@ -1,4 +1,4 @@
-// HTTP/1.1 with server-sent events. It knows no route.
+// HTTP/1.1 with streams of events. It knows no route.
 //
 // Each connection has a thread of its own, so a handler is plain blocking code, and a slow client holds up nobody else.
 #pragma once
@@ -21,6 +21,7 @@ struct ClientRequest {
   std::string path;                                         // without the query
   std::map<std::string, std::string, std::less<>> headers;  // by names in lower case
   std::string body;
+  std::string query;
 
   // Empty if there is none.
   std::string_view header(std::string_view name) const {

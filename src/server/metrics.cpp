@@ -11,20 +11,22 @@ namespace {
 
 class MetricsWriter {
  public:
-  explicit MetricsWriter(const std::string& model_name) : model_(replace_invalid_utf8(model_name)) {
+  void begin_model(const std::string& name) {
+    model_ = replace_invalid_utf8(name);
     for (const auto& [raw, escaped] : {std::pair{"\\", "\\\\"}, {"\"", "\\\""}, {"\n", "\\n"}})
       boost::replace_all(model_, raw, escaped);
   }
 
+  // The samples of a family have to stand together, whatever their model.
   void family(std::string_view name, std::string_view type, std::string_view help) {
     name_ = name;
-    text += fmt::format("# HELP {0} {2}\n# TYPE {0} {1}\n", name, type, help);
+    families_.try_emplace(name, fmt::format("# HELP {0} {2}\n# TYPE {0} {1}\n", name, type, help));
   }
 
   template <typename Number>
   void sample(Number value, std::string_view suffix = "", std::string_view label = "") {
-    text += fmt::format("{}{}{{model_name=\"{}\"{}{}}} {}\n", name_, suffix, model_, label.empty() ? "" : ",", label,
-                        value);
+    families_[name_] += fmt::format("{}{}{{model_name=\"{}\"{}{}}} {}\n", name_, suffix, model_,
+                                    label.empty() ? "" : ",", label, value);
   }
 
   template <typename Number>
@@ -42,17 +44,20 @@ class MetricsWriter {
     sample(values.count, "_count");
   }
 
-  std::string text;
+  std::string text() const {
+    std::string all;
+    for (const auto& [name, lines] : families_) all += lines;
+    return all;
+  }
 
  private:
+  std::map<std::string_view, std::string> families_;
   std::string model_;
   std::string_view name_;
 };
 
-}  // namespace
-
-std::string expose_metrics(const ServedModel& model) {
-  MetricsWriter out(model.name);
+void add_metrics(const ServedModel& model, MetricsWriter& out) {
+  out.begin_model(model.name);
   const Activity activity = model.engine.activity();
   const int context = model.engine.facts().pool_context;
   out.single("vllm:num_requests_running", activity.running, "Requests that take part in steps.");
@@ -81,7 +86,15 @@ std::string expose_metrics(const ServedModel& model) {
   out.histogram("vllm:request_time_per_output_token_seconds", totals.each_token,
                 "A request's mean time between tokens.");
   out.histogram("vllm:e2e_request_latency_seconds", totals.whole, "From submission to the last token.");
-  return std::move(out.text);
+}
+
+}  // namespace
+
+std::string expose_metrics(std::span<const ResidentModel> residents) {
+  MetricsWriter out;
+  for (const ResidentModel& resident : residents)
+    if (resident.model->generates()) add_metrics(resident.model->generator(), out);
+  return out.text();
 }
 
 }  // namespace weir

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "serving/served_model.h"
+#include "serving/catalog/catalog.h"
 
 namespace weir {
 
 // In Prometheus' text format, under vLLM's names where it has the same figure.
-std::string expose_metrics(const ServedModel& model);
+std::string expose_metrics(std::span<const ResidentModel> residents);
 
 }  // namespace weir

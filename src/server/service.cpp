@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/pinned.h"
+#include "formats/hub/http.h"
 #include "protocols/api_error.h"
 #include "protocols/form.h"
 #include "protocols/routes.h"
@@ -48,6 +49,17 @@ void require_method(HttpExchange& exchange, std::string_view method) {
   throw ApiError(405, fmt::format("{} takes {}, not {}", request.path, method, request.method));
 }
 
+// As llama.cpp's router takes it.
+std::string model_in_query(const std::string& query) {
+  constexpr std::string_view kKey = "&model=";
+  const size_t start = ('&' + query).find(kKey);
+  if (start == std::string::npos) return {};
+  std::string value = query.substr(start + kKey.size() - 1);
+  value.erase(std::min(value.size(), value.find('&')));
+  std::ranges::replace(value, '+', ' ');
+  return unescape_url(value);
+}
+
 class Counted : Pinned {
  public:
   explicit Counted(std::atomic<int>& count) : count_(count) { ++count_; }
@@ -83,30 +95,32 @@ void Service::route(HttpExchange& exchange) const {
   require_method(exchange, route.method);
   if (route.path == "/slots" && access_.hides_slots())
     throw ApiError(501, fmt::format("/slots is switched off by {}", option::kHiddenSlots), "not_supported");
-  const Catalog* catalog = catalog_;
+  Catalog* const catalog = catalog_;
   if (!catalog) return exchange.respond(refusal(request.path, 503, "the model is still loading"));
   if (is_closed_) throw UnavailableError("the server is stopping");
-  if (&route == &kMetrics)
-    return exchange.respond(
-        {.body = expose_metrics(catalog->find()), .content_type = "text/plain; version=0.0.4; charset=utf-8"});
+  if (route.changes_files) access_.check_owner(request, is_on_loopback_);
+  if (&route == &kMetrics) {
+    std::string metrics = expose_metrics(catalog->residents());
+    return exchange.respond({.body = std::move(metrics), .content_type = "text/plain; version=0.0.4; charset=utf-8"});
+  }
   if (&route == &kHealth) {
-    for (const ServedModel& model : catalog->models()) model.engine.check_health();
+    for (const ResidentModel& resident : catalog->residents()) resident.model->check_health();
     return exchange.respond({.body = R"({"status":"ok"})"});
   }
 
   const bool is_form = route.body == BodyKind::form;
   const MemoryClaim claim(is_form ? request.body.size() : working_memory_of(request.body));
   Form form = is_form ? parse_form(request.header("content-type"), request.body) : Form();
-  const Json body = route.method == "POST" && !is_form ? parse_request_body(request.body) : std::move(form.fields);
+  const Json body = route.method != "GET" && !is_form ? parse_request_body(request.body) : std::move(form.fields);
   const Field name = Field(body)["model"];
-  route.serve({.channel = exchange,
-               .path = request.path,
-               .body = Field(body),
-               .catalog = *catalog,
-               .model = catalog->find(name.is_string() ? name.string() : ""),
-               .ping_interval = ping_interval_,
-               .scope = {key, read_cache_salt(Field(body))},
-               .upload = form.file});
+  serve_route(route, {.channel = exchange,
+                      .path = request.path,
+                      .body = Field(body),
+                      .catalog = *catalog,
+                      .model_name = name.is_string() ? name.string() : model_in_query(request.query),
+                      .ping_interval = ping_interval_,
+                      .scope = {key, read_cache_salt(Field(body))},
+                      .upload = form.file});
 }
 
 HttpResponse Service::refusal(std::string_view path, int status, const std::string& message) const {

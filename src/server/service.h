@@ -5,7 +5,7 @@
 
 #include "server/access.h"
 #include "server/http.h"
-#include "serving/catalog.h"
+#include "serving/catalog/catalog.h"
 
 namespace weir {
 
@@ -16,7 +16,10 @@ class Service final : public HttpHandler {
       : access_(access), ping_interval_(ping_interval) {}
 
   // Before open() and after close(), the model's routes answer 503. The catalog must outlive the HttpServer.
-  void open(const Catalog& catalog) { catalog_ = &catalog; }
+  void open(Catalog& catalog, bool is_on_loopback) {
+    is_on_loopback_ = is_on_loopback;
+    catalog_ = &catalog;
+  }
   void close() { is_closed_ = true; }
   // Once it is closed, only requests that began before are counted for long.
   int unanswered() const { return unanswered_; }
@@ -29,7 +32,8 @@ class Service final : public HttpHandler {
 
   const Access access_;
   const std::chrono::milliseconds ping_interval_;
-  std::atomic<const Catalog*> catalog_ = nullptr;
+  std::atomic<Catalog*> catalog_ = nullptr;
+  bool is_on_loopback_ = false;  // set before that
   std::atomic<bool> is_closed_ = false;
   std::atomic<int> unanswered_ = 0;
 };

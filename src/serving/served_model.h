@@ -9,6 +9,7 @@
 #include "chat/chat_format.h"
 #include "chat/constraints/constraints.h"
 #include "engine/loading/find_model.h"
+#include "formats/checkpoint.h"
 #include "serving/media/media_store.h"
 #include "serving/statistics.h"
 
@@ -33,16 +34,22 @@ struct ReplyDefaults {
 struct TemplateChoice {
   std::filesystem::path file;
   std::string text;
+
+  // Throws LoadError.
+  std::optional<TemplateSource> find(const Checkpoint& checkpoint) const {
+    if (text.empty()) return find_chat_template(checkpoint, file);
+    return TemplateSource{text, fmt::format("{}", option::kTemplateText)};
+  }
 };
 
 // A loaded model, with all that it takes to converse with it. Any number of threads may use a constant one.
 struct ServedModel {
-  // Throws LoadError.
-  ServedModel(Machine& machine, const ModelSource& source, const TemplateChoice& choice)
+  // As Engine takes them.
+  ServedModel(Machine& machine, Checkpoint checkpoint, const ModelSource& source, const TemplateChoice& choice,
+              ParkedState* parked)
       : name(source.name),
-        engine(machine, source.engine),
-        chat_template(choice.text.empty() ? find_chat_template(engine.checkpoint(), choice.file)
-                                          : TemplateSource{choice.text, fmt::format("{}", option::kTemplateText)}),
+        engine(machine, std::move(checkpoint), source.engine, parked),
+        chat_template(choice.find(engine.checkpoint())),
         defaults{.sampling = sampling_defaults(engine, source.extras)} {}
 
   bool takes(MediaKind kind) const { return engine.towers().of(kind) != nullptr; }

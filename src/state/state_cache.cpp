@@ -29,8 +29,54 @@ double expected_loss(const Snapshot& snapshot, uint64_t now) {
 }  // namespace
 
 StateCache::StateCache(Backend& backend, StatePool& pool, const CacheOptions& options, std::function<void()> on_saved)
-    : pool_(pool), budget_(options.memory_bytes) {
+    : backend_(backend), pool_(pool), budget_(options.memory_bytes) {
   if (options.disk) disk_ = std::make_unique<DiskStore>(backend, pool, *options.disk, std::move(on_saved));
+  if (options.parked != nullptr) unpark(*options.parked);
+}
+
+std::vector<ParkedSnapshot> StateCache::park() {
+  std::vector<std::pair<double, Snapshot*>> ranked;
+  for (Snapshot& snapshot : tree_.snapshots()) {
+    const auto age = static_cast<double>(now_ - snapshot.used_at + 1);
+    ranked.emplace_back(resume_odds(snapshot) * snapshot.sequence.length() / age, &snapshot);
+  }
+  std::ranges::stable_sort(ranked, std::greater(), [](const auto& entry) { return entry.first; });
+  std::vector<ParkedSnapshot> parked;
+  std::unordered_map<const Buffer*, std::shared_ptr<std::vector<std::byte>>> copies;
+  for (const auto& [worth, snapshot] : ranked) {
+    ParkedSnapshot copy{snapshot->scope, PrefixTree::keys_of(*snapshot), {}, snapshot->role, snapshot->used_at};
+    copy.added_bytes = std::span(copy.keys).size_bytes();
+    for (const Buffer* buffer : snapshot->sequence.buffers()) {
+      auto& bytes = copies[buffer];
+      if (!bytes) {
+        bytes = std::make_shared<std::vector<std::byte>>(buffer->bytes());
+        backend_.export_state(*buffer, *bytes);
+        copy.added_bytes += bytes->size();
+      }
+      copy.parts.push_back(bytes);
+    }
+    parked.push_back(std::move(copy));
+    tree_.remove(*snapshot);
+    pool_.release_idle();
+  }
+  return parked;
+}
+
+// The shortest first, so that the others share their pages.
+void StateCache::unpark(std::vector<ParkedSnapshot>& parked) {
+  std::ranges::stable_sort(parked, std::greater(), [](const ParkedSnapshot& one) { return one.keys.size(); });
+  for (; !parked.empty(); parked.pop_back()) {
+    const ParkedSnapshot& next = parked.back();
+    const int length = static_cast<int>(next.keys.size());
+    const Sequence base = resume_from_memory(tree_.match(next.scope, next.keys));
+    if (!can_hold(length) || !make_room([&] { return pool_.fits_rebuilt(length, base); })) continue;
+    const auto fill = [&](size_t part, Buffer& buffer) { backend_.import_state(*next.parts.at(part), buffer); };
+    Snapshot& snapshot = tree_.insert(next.scope, next.keys, pool_.rebuild(length, base, fill));
+    snapshot.role = next.role;
+    snapshot.used_at = next.used_at;
+    now_ = std::max(now_, next.used_at);
+    while (tree_.bytes() > budget_) evict_one();
+  }
 }
 
 bool StateCache::can_hold(int length) const {

@@ -13,6 +13,7 @@
 #include <span>
 
 #include "state/disk_store.h"
+#include "state/parked_state.h"
 #include "state/prefix_tree.h"
 #include "state/state_pool.h"
 
@@ -24,6 +25,7 @@ inline constexpr int kShortestSnapshot = 8;
 struct CacheOptions {
   size_t memory_bytes = 0;  // 0 keeps nothing
   std::optional<DiskOptions> disk;
+  std::vector<ParkedSnapshot>* parked = nullptr;  // to start with; the constructor empties it
 };
 
 // Where some tokens resume, and why no later.
@@ -69,6 +71,9 @@ class StateCache {
   // Returns when all that are due are written, unless another process has the folder.
   void save_all();
 
+  // Moves all snapshots out of the pool, one by one, so that they are never held twice.
+  std::vector<ParkedSnapshot> park();
+
  private:
   struct Evicted {
     CacheScope scope;
@@ -76,6 +81,7 @@ class StateCache {
     Digest keys;
   };
 
+  void unpark(std::vector<ParkedSnapshot>& parked);
   Sequence resume_from_memory(const PrefixTree::Match& match) const;
   void resume_from_disk(const CacheScope& scope, RowKeys keys, Sequence& sequence);
   int longest_evicted(const CacheScope& scope, RowKeys keys, int beyond) const;
@@ -83,6 +89,7 @@ class StateCache {
   void evict_one();
   Snapshot* next_unsaved();
 
+  Backend& backend_;
   StatePool& pool_;
   const size_t budget_;
   PrefixTree tree_;

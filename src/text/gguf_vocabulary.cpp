@@ -47,8 +47,8 @@ Vocabulary gguf_pipeline(const Metadata& metadata) {
     throw LoadError("{}: has no tokenizer; name a folder that has one with {}", metadata.source(), option::kTokenizer);
   const auto splitter = metadata.get<std::string>("tokenizer.ggml.pre", "");
   // Ollama calls Gemma's tokenizer by the name of SentencePiece's.
-  const bool is_gemma =
-      *model == "gemma4" || (*model == "llama" && metadata.get<std::string>("general.architecture", "") == "gemma4");
+  const auto architecture = metadata.get<std::string>("general.architecture", "");
+  const bool is_gemma = *model == "gemma4" || (*model == "llama" && architecture.starts_with("gemma"));
   if (!is_gemma && *model != "gpt2")
     throw LoadError("{}: tokenizer model {} is not supported", metadata.source(), quote(*model));
   refuse_other_stages(metadata);
@@ -116,6 +116,10 @@ Vocabulary read_gguf_vocabulary(const Metadata& metadata) {
     vocabulary.kinds.push_back(is_marker && !is_added(kind) ? TokenKind::control : kind);
   }
 
+  if (!metadata.contains("tokenizer.ggml.merges") && metadata.get<std::string>("tokenizer.ggml.model") == "llama") {
+    vocabulary.add_merges_by_score(metadata.list<float>("tokenizer.ggml.scores"));
+    return vocabulary;
+  }
   const StringList& merges = metadata.strings("tokenizer.ggml.merges");
   for (size_t rank = 0; rank < merges.size(); ++rank) {
     vocabulary.add_merge(merges[rank]);

@@ -5,56 +5,15 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/os/mapped_file.h"
 #include "base/utf8.h"
-#include "formats/json_file.h"
 #include "formats/model_files.h"
+#include "text/tokenizer_file.h"
 #include "text/vocabulary.h"
 
 namespace weir {
 namespace {
 
 using nlohmann::json;
-
-constexpr Token kMostTokens = 1 << 22;
-
-// The vocabulary and the merges are nearly all of tokenizer.json, and would take a second and hundreds of megabytes as
-// a tree of JSON values, so they are collected on the way and left out of it.
-struct TokenizerFile {
-  // Throws LoadError unless the file holds a JSON object.
-  explicit TokenizerFile(const std::string& source);
-
-  json root;
-  StringList spellings;      // the keys of model.vocab
-  std::vector<Token> ids;    // its values, in [0, kMostTokens)
-  StringList merge_parts;    // model.merges where they are ["left", "right"]
-  StringList joined_merges;  // and where they are "left right"
-};
-
-TokenizerFile::TokenizerFile(const std::string& source) {
-  const auto add_token = [&](const std::string& spelling, const Json& id) {
-    if (!id.is_number_unsigned()) throw LoadError("{}: token {} has no valid id", source, quote(spelling));
-    if (id.get<uint64_t>() >= kMostTokens)
-      throw LoadError("{}: token id {} is not below {}", source, id.get<uint64_t>(), kMostTokens);
-    spellings.push_back(spelling);
-    ids.push_back(id.get<Token>());
-  };
-  const auto add_merge = [&](const Json& merge) {
-    if (merge.is_string()) return joined_merges.push_back(merge.get_ref<const std::string&>());
-    if (!merge.is_array() || merge.size() != 2 || !merge[0].is_string() || !merge[1].is_string())
-      throw LoadError("{}: a merge is not a pair of strings", source);
-    for (const Json& part : merge) merge_parts.push_back(part.get_ref<const std::string&>());
-  };
-  root = parse_document(MappedFile(source).text(), source, [&](std::span<const std::string> keys, const Json& value) {
-    if (keys.size() != 3 || keys[0] != "model") return false;
-    // Other kinds of model list their vocabulary in an array, and are refused by their type.
-    const bool is_token = keys[1] == "vocab" && !value.is_array();
-    if (is_token) add_token(keys[2], value);
-    if (keys[1] == "merges") add_merge(value);
-    return is_token || keys[1] == "merges";
-  });
-  if (!root.is_object()) throw LoadError("{}: is not a JSON object", source);
-}
 
 // A stage lists the forms that it may take, and a form only the fields that matter. word_patterns() checks the
 // pre-tokenizer of a byte-level vocabulary.
@@ -72,30 +31,9 @@ const json& stage_forms(bool is_gemma) {
   return is_gemma ? gemma : byte_level;
 }
 
-// Null where `object` has no such field, or is no object.
-const json& field_of(const json& object, std::string_view key) {
-  static const json absent;
-  const auto found = object.find(key);
-  return found == object.end() ? absent : *found;
-}
-
-bool has_form(const json& value, const json& form) {
-  if (form.is_primitive()) return value == form;
-  if (form.is_array() && !(value.is_array() && value.size() == form.size())) return false;
-  size_t index = 0;
-  for (auto part = form.begin(); part != form.end(); ++part) {
-    if (!has_form(form.is_array() ? value[index++] : field_of(value, part.key()), *part)) return false;
-  }
-  return true;
-}
-
 bool is_switched_off(const json& value) {
   return value.is_string() ? value.get_ref<const std::string&>().empty()
                            : value.is_null() || value == false || value == 0;
-}
-
-[[noreturn]] void refuse_setting(const std::string& source, std::string_view name, const json& value) {
-  throw LoadError("{}: {} {:.400} is not supported", source, name, value.dump(-1, ' ', true));
 }
 
 // Gemma's may add <bos>, which the BOS rule overrules. Anything else that adds a token would be lost.
@@ -216,9 +154,12 @@ std::string configured_spelling(const json& config, std::string_view key) {
 }  // namespace
 
 Vocabulary read_json_vocabulary(const std::filesystem::path& folder) {
-  const std::string source = (folder / "tokenizer.json").string();
-  const std::string config_source = (folder / "tokenizer_config.json").string();
-  TokenizerFile file(source);
+  return read_json_vocabulary(TokenizerFile(folder / "tokenizer.json"));
+}
+
+Vocabulary read_json_vocabulary(TokenizerFile file) {
+  const std::string& source = file.source;
+  const std::string config_source = std::filesystem::path(source).replace_filename("tokenizer_config.json");
   const json config = is_present(config_source) ? TokenizerFile(config_source).root : json::object();
 
   Vocabulary vocabulary = json_pipeline(source, file.root);

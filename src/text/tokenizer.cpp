@@ -139,6 +139,13 @@ std::vector<Token> Tokenizer::encode_prompt(std::string_view text, std::span<con
   return tokens;
 }
 
+std::vector<Token> Tokenizer::encode_without_control(std::string_view text) const {
+  std::vector<ByteSpan> spans;
+  for (auto match = added_.search(text, 0); match; match = added_.search(text, match->end))
+    if (kind(match->token) == TokenKind::control) spans.push_back({match->begin, match->end});
+  return encode(text, spans);
+}
+
 std::string Tokenizer::decode(std::span<const Token> tokens) const {
   std::string text;
   for (const Token token : tokens) text += bytes(token);

@@ -44,6 +44,9 @@ class Tokenizer {
   // <bos>, however many the text starts with. The other families get none added.
   std::vector<Token> encode_prompt(std::string_view text, std::span<const ByteSpan> caller_spans = {}) const;
 
+  // encode(), in which only control tokens are ordinary text.
+  std::vector<Token> encode_without_control(std::string_view text) const;
+
   // The bytes of all the tokens, added ones included, with invalid UTF-8 replaced by U+FFFD.
   std::string decode(std::span<const Token> tokens) const;
 

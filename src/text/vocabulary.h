@@ -32,10 +32,15 @@ struct Vocabulary {
 
   // From the form "left right".
   void add_merge(std::string_view pair);
+  // SentencePiece joins any two tokens that make up a third, those with the highest score first.
+  void add_merges_by_score(const std::vector<float>& scores);
 };
 
-// Both throw LoadError.
+struct TokenizerFile;
+
+// These throw LoadError.
 Vocabulary read_gguf_vocabulary(const Metadata& metadata);
+Vocabulary read_json_vocabulary(TokenizerFile file);
 Vocabulary read_json_vocabulary(const std::filesystem::path& folder);
 
 }  // namespace weir

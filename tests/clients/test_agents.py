@@ -2,11 +2,13 @@
 
 import json
 import shlex
+from contextlib import nullcontext
+from pathlib import Path
 
 import pytest
 from PIL import Image
 
-from harness import Server
+from harness import BINARY, Server
 from scripted_model import AFTER_RESULT, ANY_PROMPT, call, script, write_gguf, write_mmproj
 
 CONTEXT = "262144"  # each byte of a prompt is a token, so the manual's 65536 would be tight
@@ -89,3 +91,23 @@ def test_codex_with_its_own_model_name(tmp_path, shell, snippet):
 def test_sdk(tmp_path, shell, snippet, heading):
     with serve(tmp_path):
         assert shell(f"python -c {shlex.quote(snippet(heading))}") == "Let me look.\n"
+
+
+@pytest.mark.parametrize("finds_server", [False, True])
+@pytest.mark.parametrize("agent", ["claude", "codex"])
+def test_launch(tmp_path, note, shell, agent, finds_server):
+    """The user's own settings point elsewhere, and stay as they are."""
+    (tmp_path / "home/.claude").mkdir()
+    (tmp_path / "home/.claude/settings.json").write_text('{"env": {"ANTHROPIC_BASE_URL": "http://127.0.0.1:1"}}')
+    settings = [tmp_path / "home/.claude/settings.json", tmp_path / "home/.codex/config.toml"]
+    before = [path.read_text() for path in settings]
+    is_codex = agent == "codex"
+    read = (
+        call("exec_command", cmd=f"cat {note.name}", login="false") if is_codex else call("Read", file_path=str(note))
+    )
+    scripts = {ANY_PROMPT: script([THOUGHT], ["Let me look."], [read]), NOTE_CUE: script(["That worked."], [ANSWER])}
+    flags = ["-m", str(write_gguf(tmp_path / "agent.gguf", scripts)), "-c", CONTEXT]
+    with Server(None, *flags, "--port", 8080) if finds_server else nullcontext():
+        launch = shlex.join([str(Path(BINARY).resolve()), "launch", agent, *([] if finds_server else flags)])
+        assert shell(f"{launch} -- {'exec --skip-git-repo-check' if is_codex else '-p'} {QUESTION}").strip() == ANSWER
+    assert [path.read_text() for path in settings] == before

@@ -6,7 +6,7 @@ import pytest
 
 import tiny_model
 
-SETTINGS = ("HF_", "HUGGING", "OPENAI_", "ANTHROPIC_", "LLAMA_", "VLLM_")
+SETTINGS = ("HF_", "HUGGING", "OPENAI_", "ANTHROPIC_", "LLAMA_", "OLLAMA_", "VLLM_")
 
 
 @pytest.fixture(scope="session", autouse=True)

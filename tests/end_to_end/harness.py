@@ -14,6 +14,7 @@ from functools import cached_property
 from pathlib import Path
 
 import anthropic
+import ollama
 import openai
 
 BINARY = str(Path(os.environ.get("WEIR_BINARY", Path(__file__).resolve().parents[2] / "build/weir")).resolve())
@@ -59,14 +60,15 @@ def typed_events_of(response):
 
 class Server:
     def __init__(self, model, *flags):
-        command = [BINARY, "serve", "-m", model, "-t", 1, "-c", 512, "--port", 0, *flags]
+        """`model` may be None."""
+        command = [BINARY, "serve", *(["-m", model] if model else []), "-t", 1, "-c", 512, "--port", 0, *flags]
         self.process = subprocess.Popen([*map(str, command)], stderr=subprocess.PIPE, text=True)
         self.clients = ExitStack()
         self.log, self.ended, self.logged = "", False, threading.Condition()
         self.reader = threading.Thread(target=self.read_log)
         self.reader.start()
         try:
-            self.port = int(self.wait_for_log(r"at http://127\.0\.0\.1:(\d+)")[1])
+            self.port = int(self.wait_for_log(r"serving .* at http://[\d.]+:(\d+)")[1])
         except AssertionError:
             self.process.kill()
             raise
@@ -81,6 +83,13 @@ class Server:
     def anthropic(self):
         client = anthropic.Anthropic(base_url=self.url, api_key="none", max_retries=0, timeout=PATIENCE)
         return self.clients.enter_context(client)
+
+    @cached_property
+    def ollama(self):
+        return self.clients.enter_context(ollama.Client(self.url, timeout=PATIENCE))
+
+    def loaded(self):
+        return sorted(model.name for model in self.ollama.ps().models)
 
     def __enter__(self):
         return self
@@ -115,19 +124,22 @@ class Server:
     def peak_mebibytes(self):
         return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[1]) / 1024
 
+    def resident_mebibytes(self):
+        return int(re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[1]) / 1024
+
     def socket(self):
         return socket.create_connection(("127.0.0.1", self.port), PATIENCE)
 
-    def send(self, path, body=None, headers=None):
+    def send(self, path, body=None, headers=None, method=None):
         """Returns the connection, with the response unread."""
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)
         data = body if body is None or isinstance(body, bytes) else json.dumps(body)
-        connection.request("GET" if body is None else "POST", path, data, headers or {})
+        connection.request(method or ("GET" if body is None else "POST"), path, data, headers or {})
         return connection
 
-    def request(self, path, body=None, headers=None):
+    def request(self, path, body=None, headers=None, method=None):
         """Returns the status and the JSON, which must be strict UTF-8."""
-        connection = self.send(path, body, headers)
+        connection = self.send(path, body, headers, method)
         response = connection.getresponse()
         text = response.read().decode()
         connection.close()
@@ -159,4 +171,5 @@ class Server:
 
     def chat(self, text="Hi", extra=None, **options):
         options.setdefault("messages", [{"role": "user", "content": text}])
-        return self.client.chat.completions.create(model="any", extra_body=extra, **options)
+        options.setdefault("model", "any")
+        return self.client.chat.completions.create(extra_body=extra, **options)

@@ -128,7 +128,7 @@ def test_conversation_is_remembered_and_escape_codes_are_shown_not_obeyed(run):
 def test_thoughts_are_dimmed_and_can_be_switched(run):
     with Terminal([*run, "--think", "on"]) as terminal:
         shown = terminal.say("Hi")
-        assert "\x1b[2mMaybe\x1b[0m" in shown
+        assert "\x1b[2m duck.\x1b[0m" in shown
         assert shown.strip().endswith("\r\n" + SHOWN_ANSWER)
         terminal.say("/think off")
         assert "Maybe" not in terminal.say("Hi")
@@ -196,3 +196,40 @@ def test_full_context_loses_neither_the_conversation_nor_the_message(run):
         terminal.say("/forget")
         assert SHOWN_ANSWER in terminal.say(UP * 3)
         assert terminal.conversation() == ["b" * 120, ANSWER]
+
+
+def test_a_saved_chat_goes_on_in_another_process(run, tmp_path):
+    saved, other = tmp_path / "a chat.json", tmp_path / "notes.txt"
+    other.write_text("mine")
+    with Terminal([*run, "-sys", "Be é"]) as terminal:
+        terminal.say("Hi 🦆")
+        before = terminal.conversation()
+        assert "saved 1 turn" in terminal.say(f"/save {saved}")
+        assert "saved 1 turn" in terminal.say(f"/save {saved}")
+        assert "saved 1" not in terminal.say(f"/save {other}")
+    assert other.read_text() == "mine"
+    (tmp_path / "later.json").write_text(json.dumps(json.loads(saved.read_text()) | {"version": 2}))
+    with Terminal(run) as terminal:
+        terminal.say(f"/load {saved}")
+        for refused in (other, tmp_path / "later.json", tmp_path / "absent"):
+            assert refused.name in terminal.say(f"/load {refused}")
+        assert terminal.conversation() == before == ["Be é", "Hi 🦆", ANSWER]
+
+
+def test_another_model_takes_over_the_conversation(run, tmp_path):
+    with Terminal(run) as terminal:
+        terminal.say("Hi")
+        assert "absent.gguf" in terminal.say(f"/model {tmp_path}/absent.gguf")
+        assert terminal.conversation() == ["Hi", ANSWER]
+        other = write_gguf(tmp_path / "goose.gguf", template=REVEALING_TEMPLATE + TEMPLATE)
+        assert "chatting with goose" in terminal.say(f"/model {other}")
+        assert terminal.conversation() == ["Hi", ANSWER]
+
+
+def test_a_terminal_wraps_at_words_and_shows_a_long_prompts_progress(run):
+    with Terminal([*run, "-c", 1024, "-ub", 64]) as terminal:
+        terminal.child.setwinsize(24, 14)
+        assert "Hello, dear\r\nduck 🦆" in terminal.say("Hi")
+        terminal.child.setwinsize(24, 80)
+        assert "reading the prompt" not in terminal.say("Hi")
+        assert "reading the prompt" in terminal.say("a" * 600)

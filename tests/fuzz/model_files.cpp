@@ -8,9 +8,11 @@
 #include "formats/adapters/adapters.h"
 #include "formats/checkpoint.h"
 #include "fuzz/targets.h"
+#include "models/encoders/encoder.h"
 #include "models/families.h"
 #include "models/model.h"
 #include "text/load_tokenizer.h"
+#include "text/passages/passage_tokenizer.h"
 
 namespace weir::fuzz {
 namespace {
@@ -30,11 +32,21 @@ void use_tokenizer(const Tokenizer& tokenizer, std::string_view text) {
   require(is_valid_utf8(tokenizer.decode(tokenizer.encode_prompt(valid))), "decoded text is UTF-8");
 }
 
+void use_tokenizer(const PassageTokenizer& tokenizer, std::string_view text) {
+  const std::vector<Token> tokens = tokenizer.encode(replace_invalid_utf8(text));
+  require(std::ranges::all_of(tokens, [](Token token) { return token >= 0; }), "every piece has a token");
+}
+
 void load_all_parts(const std::filesystem::path& path) {
   static const std::unique_ptr<Backend> backend = make_cpu_backend(1);
   unless_refused([&] {
     const Checkpoint checkpoint = read_checkpoint(path, families());
     unless_refused([&] { use_tokenizer(load_tokenizer(checkpoint), "<bos>Hi  thére\n\n12<|im_end|>"); });
+    if (is_encoder(checkpoint)) {
+      unless_refused([&] { use_tokenizer(load_passage_tokenizer(checkpoint), "Hi  thére\n\n12 河"); });
+      const Encoder encoder(checkpoint, *backend, {.repack = false});
+      return;
+    }
     load_model(checkpoint, *backend, {.repack = false});
     const Checkpoint head = read_checkpoint(path, families(), CheckpointPart::draft_head);
     load_model(checkpoint, *backend, {.repack = false, .draft_head = &head});
@@ -96,6 +108,7 @@ void adapters(std::string_view input) {
 void tokenizer(std::string_view input) {
   const std::string_view text = write_parts("vocabulary", {"tokenizer.json", "tokenizer_config.json"}, input);
   unless_refused([&] { use_tokenizer(load_tokenizer("vocabulary"), text); });
+  unless_refused([&] { use_tokenizer(read_json_passage_tokenizer("vocabulary/tokenizer.json"), text); });
 }
 
 }  // namespace weir::fuzz

@@ -6,7 +6,7 @@
 
 #include "fuzz/targets.h"
 #include "server/service.h"
-#include "serving/catalog.h"
+#include "serving/catalog/catalog.h"
 
 namespace weir::fuzz {
 namespace {
@@ -19,7 +19,7 @@ class ImpatientClient final : public HttpExchange {
   const ClientRequest& request() const override { return request_; }
   std::stop_token abandoned() const override { return hang_up_.get_token(); }
   void add_header(std::string_view /*name*/, std::string_view /*value*/) override {}
-  void start_events() override { is_streaming_ = true; }
+  void start_events(Framing /*framing*/) override { is_streaming_ = true; }
   bool streaming() const override { return is_streaming_; }
 
   void respond(HttpResponse response) override {
@@ -56,15 +56,15 @@ class ImpatientClient final : public HttpExchange {
 }  // namespace
 
 void requests(std::string_view input) {
-  static Catalog catalog(1);
   const EngineOptions options{.model = "agent.gguf",
                               .context = 1024,
                               .device = {DeviceKind::cpu},
                               .cache_mebibytes = 16,
                               .media = {"mmproj.gguf"}};
-  if (catalog.models().empty()) catalog.load({"agent", options}).defaults.max_tokens = 24;
+  static Catalog catalog(
+      {1, ModelRecipe{{"agent", options}, {}, [](ServedModel& model) { model.defaults.max_tokens = 24; }}});
   Service service({}, std::chrono::milliseconds(10));
-  service.open(catalog);
+  service.open(catalog, false);
   const std::string path(take_part(input));
   ImpatientClient client({.method = "POST", .path = path, .body = std::string(input)});
   service.handle(client);

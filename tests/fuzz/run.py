@@ -30,12 +30,17 @@ def parts(*texts):
 def gguf_seeds(folder, models):
     own = [tiny_model.write_gguf(folder / "llama.gguf"), tiny_model.write_attention_only_qwen(folder / "qwen.gguf")]
     own.append(tiny_model.write_gguf(folder / "gemma.gguf", tiny_model.add_gemma_vocabulary))
+    own += DATA.glob("encoders/*/model.gguf")
     for path in [*own, *(DATA / "formats").glob("*.gguf"), *filter(Path.is_file, models)]:
         yield path.read_bytes()[: gguf.GGUFReader(path).data_offset]
 
 
 def safetensors_seeds(folder, models):
-    for snapshot in [tiny_model.write_snapshot(folder / "llama"), *filter(Path.is_dir, models)]:
+    for snapshot in [
+        tiny_model.write_snapshot(folder / "llama"),
+        *DATA.glob("encoders/*/folder"),
+        *filter(Path.is_dir, models),
+    ]:
         config, whole = (snapshot / "config.json").read_text(), (snapshot / "model.safetensors").read_bytes()
         end = 8 + struct.unpack("<Q", whole[:8])[0]
         yield parts(config, '{"eos_token_id": [1, 2], "top_k": 20}', "", b"%d\n" % (len(whole) - end) + whole[8:end])
@@ -57,7 +62,7 @@ def adapters_seeds(*_):
 
 
 def tokenizer_seeds(*_):
-    for folder in (DATA / "text").iterdir():
+    for folder in [*(DATA / "text").iterdir(), *DATA.glob("encoders/*/folder")]:
         files = [(folder / name).read_text() for name in ("tokenizer.json", "tokenizer_config.json")]
         yield parts(*files, "<bos>It's  123 thére\n\n\t日本<|im_end|>")
 
@@ -127,6 +132,14 @@ def requests_seeds(folder, _):
         ("/v1/responses", {"input": [*asked, call], "tools": [{"type": "function", "strict": True} | read]}),
         ("/v1/messages", {"messages": asked + loop, "tools": [{"name": "read", "input_schema": schema}]} | thinking),
         ("/v1/chat/completions", {"messages": [agent_scripts.user([picture, {"type": "text", "text": "a"}])]}),
+        (
+            "/api/chat",
+            {"messages": asked, "tools": agent_scripts.CHAT_TOOLS[:1], "options": sampling, "keep_alive": "1h2.5s"},
+        ),
+        ("/api/generate", {"prompt": "a", "system": "b", "context": [1, 2], "format": schema, "think": "low"}),
+        ("/api/show", {"model": "agent"}),
+        ("/v1/embeddings", {"input": ["a", [1, 2]], "dimensions": 2, "truncate_prompt_tokens": 4}),
+        ("/v1/rerank", {"query": "a", "documents": ["b", {"text": "c"}], "top_n": 1}),
         ("/tokenize", {"content": "a", "with_pieces": True}),
         ("/detokenize", {"tokens": [1, 200]}),
         ("/apply-template", {"messages": asked, "chat_template_kwargs": {"enable_thinking": False}}),

@@ -40,6 +40,12 @@ void ignore_signals_on_this_thread() {
 
 bool is_terminal(std::FILE* file) { return isatty(fileno(file)) == 1; }
 
+int terminal_columns(std::FILE* file) {
+  winsize size{};
+  ioctl(fileno(file), TIOCGWINSZ, &size);
+  return size.ws_col;
+}
+
 bool has_unread_input() {
   int waiting = 0;
   return ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting > 0;

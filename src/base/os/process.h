@@ -20,6 +20,8 @@ int thread_number();
 void ignore_signals_on_this_thread();
 
 bool is_terminal(std::FILE* file);
+// 0 if it does not say.
+int terminal_columns(std::FILE* file);
 bool has_unread_input();
 // As Ctrl-Z does.
 void suspend_job();

@@ -1,5 +1,6 @@
 #include "base/os/resources.h"
 
+#include <malloc.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -99,6 +100,8 @@ std::optional<size_t> address_room() {
   }
   return room;
 }
+
+void release_freed_memory() { malloc_trim(0); }
 
 bool has_address_limit() {
   static const bool kIsLimited = address_room().has_value();

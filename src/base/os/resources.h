@@ -24,6 +24,8 @@ std::optional<size_t> address_room();
 
 // Uninitialised, for std::free(), or null. It starts at a cache line, and a large block asks for huge pages.
 void* allocate_aligned(size_t bytes);
+// Gives the system the pages that the allocator holds unused.
+void release_freed_memory();
 // Padding is never touched, but `ulimit -v` counts it, so under that limit there is none to spare.
 bool has_address_limit();
 

@@ -49,14 +49,15 @@ int bench_command(const BenchOptions& options) {
   // Replies to random prompts repeat themselves, which would flatter drafts.
   if (flags.engine.drafter == nullptr && flags.engine.draft_head.empty() && flags.engine.draft_length == 0)
     flags.engine.drafter = &find_drafter("none");
-  Catalog catalog(flags.threads);
-  const ServedModel& model = open_model(catalog, flags, {});
+  Machine machine(flags.threads);
+  const LoadedModel loaded(machine, find_recipe({flags}));
+  const ServedModel& model = loaded.generator();
   const EngineFacts& facts = model.engine.facts();
   if (facts.context < needed) {
     throw RequestError("the benchmark needs {} tokens, but the context holds {}", needed, facts.context);
   }
   write_now(stdout, printable(fmt::format("{} on {}\n", model.name, facts.backend)));
-  const CpuLimits limits = measure_limits(catalog.machine(), facts);
+  const CpuLimits limits = measure_limits(machine, facts);
 
   std::mt19937 random(options.prompt_tokens);
   time_request(model, std::min(options.prompt_tokens, 64), 2, random);  // faults the weights in

@@ -9,7 +9,7 @@
 
 #include "server/access.h"
 #include "server/http.h"
-#include "serving/served_model.h"
+#include "serving/catalog/catalog.h"
 
 namespace weir {
 
@@ -18,6 +18,17 @@ struct ModelFlags {
   EngineOptions engine;  // without its `model`
   int threads = 0;
   TemplateChoice chat_template;
+
+  // The settings that fit only one model.
+  void take_files_of(const ModelFlags& other) {
+    chat_template = other.chat_template;
+    engine.tokenizer = other.engine.tokenizer;
+    engine.draft_head = other.engine.draft_head;
+    engine.adapters = other.engine.adapters;
+    engine.embedding_table = other.engine.embedding_table;
+    engine.rope = other.engine.rope;
+    engine.media.projector = other.engine.media.projector;
+  }
 };
 
 struct SamplingFlags {
@@ -28,17 +39,18 @@ struct SamplingFlags {
   std::string sampler_letters;        // or their letters
 };
 
-struct RunOptions {
+struct ModelSettings {
   ModelFlags model;
   SamplingFlags sampling;
+};
+
+struct RunOptions : ModelSettings {
   std::optional<std::string> prompt;
   std::vector<std::string> files;  // "-" is standard input
   std::string system;
 };
 
-struct ServeOptions {
-  ModelFlags model;
-  SamplingFlags sampling;
+struct ServeOptions : ModelSettings {
   HttpOptions http;
   AccessOptions access;
   std::string alias;
@@ -46,6 +58,22 @@ struct ServeOptions {
   std::chrono::milliseconds ping_interval = std::chrono::seconds(10);
   std::chrono::milliseconds shutdown_patience = std::chrono::seconds(120);
   bool verbose = false;
+
+  std::filesystem::path models_folder;
+  std::string presets;  // a file
+  int most_models = 4;
+  Stay idle_stay = kForEver;
+  std::vector<std::string> arguments;  // that gave all this, as weir's own flags
+
+  bool has_library() const { return !models_folder.empty() || !presets.empty(); }
+  bool has_default_model() const { return !model.name.empty() || !has_library(); }
+};
+
+struct LaunchOptions {
+  std::string agent;
+  ServeOptions serve;
+  bool names_port = false;
+  std::vector<std::string> agent_arguments;
 };
 
 struct BenchOptions {
@@ -73,6 +101,7 @@ struct InspectOptions {
 
 int run_command(const RunOptions& options);
 int serve_command(const ServeOptions& options);
+int launch_command(const LaunchOptions& options);
 int bench_command(const BenchOptions& options);
 int quality_command(const QualityOptions& options);
 int pull_command(const ModelFlags& flags);

@@ -26,7 +26,7 @@ std::string completion_arms(const CLI::App& command) {
   const std::string& name = command.get_name();
   for (const CLI::Option* option : command.get_options()) {
     const std::string choices = value_choices(*option);
-    if (choices.empty()) continue;
+    if (choices.empty() || option->get_positional()) continue;
     std::vector<std::string> patterns;
     for (const std::string& flag : option->get_lnames()) patterns.push_back(fmt::format("'{} --{}'", name, flag));
     for (const auto& [flag, own] : kShortSpellings)

@@ -106,6 +106,16 @@ void print_memory(const MemoryNeeds& needs, const StateSpec& spec) {
   }
 }
 
+void print_encoder(const Checkpoint& checkpoint, const EngineOptions& options) {
+  const std::unique_ptr<Backend> cpu = Machine(1).open_cpu();
+  const EncoderFacts facts = Encoder(checkpoint, *cpu, {.weights = options.weights, .repack = false}).facts();
+  print_fact("model", checkpoint.source());
+  print_shape(checkpoint, facts.model);
+  print_fact("gives",
+             facts.is_reranker ? "scores for pairs of texts" : fmt::format("vectors of {} values", facts.dimensions));
+  print_fact("memory", fmt::format("{} of weights", format_memory(facts.model.weight_bytes)));
+}
+
 }  // namespace
 
 int inspect_command(const InspectOptions& options) {
@@ -118,6 +128,8 @@ int inspect_command(const InspectOptions& options) {
   } else if (options.chat_template) {
     if (!chat_template) throw LoadError("{}: it has no chat template", checkpoint.source());
     write_now(stdout, is_terminal(stdout) ? printable(chat_template->text) + "\n" : chat_template->text);
+  } else if (is_encoder(checkpoint)) {
+    print_encoder(checkpoint, engine);
   } else {
     Machine machine(1);
     const ModelLoader loader(machine, checkpoint,

@@ -90,6 +90,21 @@ ModelSource find_default_model(const HubOptions& hub, const EngineOptions& chose
                   refusals.back());
 }
 
+void set_defaults(const SamplingFlags& flags, ServedModel& model) {
+  Sampling sampling = model.defaults.sampling;
+  for (const auto& change : flags.changes) change(sampling);
+  if (flags.dry_breakers)
+    sampling.dry.breakers = std::make_shared<SequenceBreakers>(model.engine.tokenizer(), *flags.dry_breakers);
+  const Json list = {{"samplers", flags.sampler_letters.empty() ? Json(flags.samplers) : Json(flags.sampler_letters)}};
+  read_sampling(Field(list), model.engine, Convention::openai, sampling);
+
+  ReplyDefaults& defaults = model.defaults = flags.defaults;
+  defaults.sampling = std::move(sampling);
+  if (defaults.thinking_budget == 0) defaults.thinking = false;
+  if (defaults.thinking_budget.value_or(0) <= 0) defaults.thinking_budget.reset();
+  check_defaults(model);
+}
+
 }  // namespace
 
 ModelSource find_model_source(const std::string& name, const EngineOptions& engine, FileKind kind) {
@@ -112,21 +127,16 @@ ModelSource find_model_alone(const ModelFlags& flags) {
   return find_model_source(flags.name, engine);
 }
 
-ServedModel& open_model(Catalog& catalog, const ModelFlags& named, const SamplingFlags& flags) {
-  ServedModel& model = catalog.load(find_model_source(named.name, named.engine), named.chat_template);
-  Sampling sampling = model.defaults.sampling;
-  for (const auto& change : flags.changes) change(sampling);
-  if (flags.dry_breakers)
-    sampling.dry.breakers = std::make_shared<SequenceBreakers>(model.engine.tokenizer(), *flags.dry_breakers);
-  const Json list = {{"samplers", flags.sampler_letters.empty() ? Json(flags.samplers) : Json(flags.sampler_letters)}};
-  read_sampling(Field(list), model.engine, Convention::openai, sampling);
+ModelRecipe make_recipe(ModelSource source, const ModelSettings& settings, std::vector<std::string> media_domains) {
+  return {std::move(source), settings.model.chat_template,
+          [flags = settings.sampling, domains = std::move(media_domains)](ServedModel& model) {
+            set_defaults(flags, model);
+            model.media_domains = domains;
+          }};
+}
 
-  ReplyDefaults& defaults = model.defaults = flags.defaults;
-  defaults.sampling = std::move(sampling);
-  if (defaults.thinking_budget == 0) defaults.thinking = false;
-  if (defaults.thinking_budget.value_or(0) <= 0) defaults.thinking_budget.reset();
-  check_defaults(model);
-  return model;
+ModelRecipe find_recipe(const ModelSettings& settings) {
+  return make_recipe(find_model_source(settings.model.name, settings.model.engine), settings);
 }
 
 }  // namespace weir

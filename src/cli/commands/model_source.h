@@ -4,7 +4,6 @@
 
 #include "cli/commands/commands.h"
 #include "engine/loading/find_model.h"
-#include "serving/catalog.h"
 
 namespace weir {
 
@@ -14,7 +13,8 @@ ModelSource find_model_source(const std::string& name, const EngineOptions& engi
 // For a command that generates nothing, and so needs no draft head.
 ModelSource find_model_alone(const ModelFlags& flags);
 
-// Finds and loads what the flags ask for. Throws LoadError or RequestError.
-ServedModel& open_model(Catalog& catalog, const ModelFlags& named, const SamplingFlags& flags);
+ModelRecipe make_recipe(ModelSource source, const ModelSettings& settings, std::vector<std::string> media_domains = {});
+// Of what -m names. Throws LoadError.
+ModelRecipe find_recipe(const ModelSettings& settings);
 
 }  // namespace weir

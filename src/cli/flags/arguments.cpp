@@ -281,6 +281,23 @@ std::vector<std::string> flag_spellings(const CLI::App& command) {
   return names;
 }
 
+std::vector<std::string> translate_settings(const CLI::App& command, std::vector<FlagVariable> settings) {
+  for (FlagVariable& setting : settings) {
+    if (!meaning_of(command, setting.flag).is_known() && meaning_of(command, "-" + setting.name).is_known())
+      setting.flag = "-" + setting.name;
+  }
+  Translation translation{.command = command.get_name()};
+  for (const FlagVariable& setting : settings) {
+    if (!meaning_of(command, setting.flag).is_known())
+      throw RequestError("{} is no flag of a model; {}", setting.name,
+                         advice_for(setting.flag, flag_spellings(command), "weir serve"));
+    if (const auto typed = setting_of(command, setting, settings)) translate_setting(command, *typed, translation);
+  }
+  const std::vector<std::string> translated = translation.finish();
+  for (const std::string& note : translation.notes) report_note(note);
+  return {translated.begin() + 1, translated.end()};
+}
+
 std::vector<std::string> translate_arguments(const CLI::App& program, const std::vector<std::string>& arguments) {
   const std::string first = arguments.empty() ? "--help" : arguments.front();
   if (program.get_option_no_throw(first) != nullptr) return {first};

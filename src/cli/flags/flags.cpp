@@ -7,6 +7,7 @@
 #include "base/os/resources.h"
 #include "base/utf8.h"
 #include "cli/flags/flag_types.h"
+#include "cli/launch/agents.h"
 #include "cli/terminal/input_text.h"
 #include "engine/drafting/drafter.h"
 #include "engine/loading/option_names.h"
@@ -184,6 +185,19 @@ void add_access_flags(CLI::App& command, AccessOptions& access) {
   command.add_flag("--no-slots", access.hides_slots, "Do not serve /slots");
 }
 
+void add_catalog_flags(CLI::App& command, ServeOptions& options) {
+  begin_group(command, "Several models");
+  command.add_option("--models-dir", options.models_folder, "Also offer the models in this folder")
+      ->type_name("FOLDER");
+  command.add_option("--models-preset", options.presets, "An INI file with flags for each model")->type_name("FILE");
+  add_setting(command, "--models-max", options.most_models, 0, 1024,
+              fmt::format("The most models in memory; 0 is no limit (default {})", options.most_models));
+  add_number<double>(
+      command, "--sleep-idle-seconds", "Unload a model that is idle this long (default -1: never)", -1, 1e9,
+      [&options](double seconds) { options.idle_stay = seconds < 0 ? kForEver : Stay(std::llround(seconds * 1000)); })
+      ->type_name("SECONDS");
+}
+
 }  // namespace
 
 void add_run_flags(CLI::App& command, RunOptions& options) {
@@ -217,8 +231,26 @@ void add_serve_flags(CLI::App& command, ServeOptions& options) {
            [&options](const std::string& host) { options.media_domains.push_back(host); })
       ->delimiter(',')
       ->type_name("HOST,...");
+  add_catalog_flags(command, options);
   add_model_flags(command, options.model);
   add_reply_flags(command, options.sampling, options.model.chat_template.text);
+}
+
+void add_launch_flags(CLI::App& command, LaunchOptions& options) {
+  std::vector<std::string> names;
+  for (const Agent& agent : agents()) names.emplace_back(agent.name);
+  command.add_option("AGENT", options.agent, "Its own arguments follow a --")
+      ->required()
+      ->check(CLI::IsMember(names).description(""))
+      ->type_name(fmt::format("{}", fmt::join(names, "|")));
+  add_serve_flags(command, options.serve);
+}
+
+void add_preset_flags(CLI::App& command, ModelSettings& settings) {
+  command.option_defaults()->take_last();
+  add_model_flags(command, settings.model);
+  add_reply_flags(command, settings.sampling, settings.model.chat_template.text);
+  command.remove_option(command.get_option("--memory"));  // the whole process's
 }
 
 void add_bench_flags(CLI::App& command, BenchOptions& options) {
@@ -290,6 +322,7 @@ std::string_view flag_of(Option named) {
                                                          {kImageLeast, "--image-min-tokens"},
                                                          {kImageMost, "--image-max-tokens"},
                                                          {kMediaDomains, "--allowed-media-domains"},
+                                                         {kModel, "-m alone"},
                                                          {kParallel, "-np"},
                                                          {kProjector, "--mmproj"},
                                                          {kTemplateFile, "--chat-template-file"},

@@ -10,6 +10,9 @@ namespace weir {
 
 void add_run_flags(CLI::App& command, RunOptions& options);
 void add_serve_flags(CLI::App& command, ServeOptions& options);
+void add_launch_flags(CLI::App& command, LaunchOptions& options);
+// Those that a section of --models-preset may have.
+void add_preset_flags(CLI::App& command, ModelSettings& settings);
 void add_bench_flags(CLI::App& command, BenchOptions& options);
 void add_quality_flags(CLI::App& command, QualityOptions& options);
 void add_pull_flags(CLI::App& command, ModelFlags& flags);

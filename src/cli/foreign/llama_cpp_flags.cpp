@@ -12,8 +12,8 @@ std::span<const ForeignFlag> llama_cpp_flags() {
   constexpr std::string_view kUncut = "a prompt is never cut; one that is too long gets an error";
   constexpr std::string_view kSamplers = "weir samples with --temp, --top-k, --top-p, --min-p, the penalties and DRY";
   constexpr std::string_view kDrafter = "the drafter runs beside the model, and adapts; see --draft-length";
-  constexpr std::string_view kGenerates = "weir only generates and scores text";
-  constexpr std::string_view kOneModel = "weir serves one model; start a server for each";
+  constexpr std::string_view kEmbeds = "a model's files say whether it embeds or reranks, and how it pools";
+  constexpr std::string_view kOnDemand = "models are loaded on demand, as far as memory and --models-max allow";
   constexpr std::string_view kTools = "weir runs no tools; the client runs those that the model calls";
   constexpr std::string_view kLog = "the log goes to standard error, and --verbose adds to it";
   constexpr std::string_view kOrigins = "--allow-origin says whose pages may call";
@@ -35,7 +35,6 @@ std::span<const ForeignFlag> llama_cpp_flags() {
       skipped_with_value("-lm --load-mode -lzm --lazy-mode", kLoading),
       skipped("--check-tensors", "shapes and types are always checked, and values never"),
       skipped("--warmup --no-warmup", "there is no warm-up"),
-      skipped_with_value("--sleep-idle-seconds", "the model stays loaded"),
       skipped_with_value("-fit --fit -fitt --fit-target -fitc --fit-ctx -ncffn --n-cpu-ffn --moe-cache-mib "
                          "--moe-cache-cpu-share",
                          kPlacing),
@@ -111,16 +110,16 @@ std::span<const ForeignFlag> llama_cpp_flags() {
               "--fim-qwen-7b-spec --fim-qwen-14b-spec --fim-qwen-30b-default --gpt-oss-20b-default "
               "--gpt-oss-120b-default --vision-gemma-4b-default --vision-gemma-12b-default",
               "weir does not run that model; name a Gemma 4 or a Qwen hybrid with -m"),
-      refused_with_value("--models-dir --models-preset", kOneModel),
-      skipped_with_value("--models-max --models-memory-margin --tags", kOneModel),
-      skipped("--models-autoload --no-models-autoload", kOneModel),
+      skipped_with_value("--models-memory-margin --tags", kOnDemand),
+      skipped("--models-autoload --no-models-autoload", kOnDemand),
       skipped("--media-allow-private-urls", "URLs are fetched only from the hosts of --allowed-media-domains"),
       skipped_with_value("--media-path", "weir reads no file that a request names; send it as a data: URL"),
       skipped_with_value("-mmdev --mmproj-device", "the towers run beside the model, unless --no-mmproj-offload"),
       skipped_with_value("--mtmd-batch-max-tokens", "images are encoded in short steps"),
       skipped_with_value("--video-fps --video-timestamp-interval --video-ffmpeg-dir", "weir reads no video"),
-      refused("--embedding --embeddings --rerank --reranking", kGenerates),
-      skipped_with_value("--pooling --embd-normalize --tts-lang --tts-voice", kGenerates),
+      skipped("--embedding --embeddings --rerank --reranking", kEmbeds), skipped_with_value("--pooling", kEmbeds),
+      skipped_with_value("--embd-normalize", "embeddings always have the length 1", "2"),
+      skipped_with_value("--tts-lang --tts-voice", "weir makes no speech"),
 
       // The server
       skipped("--metrics --perf --no-perf", "/metrics and timings are always given"),

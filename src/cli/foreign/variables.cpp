@@ -29,15 +29,16 @@ constexpr Spelling kIrregularVariables[]{{"BATCH", "batch-size"},
                                          {"SPEC_DRAFT_CACHE_TYPE_K", "spec-draft-type-k"},
                                          {"SPEC_DRAFT_CACHE_TYPE_V", "spec-draft-type-v"}};
 
+}  // namespace
+
 std::string flag_of_variable(std::string_view name) {
+  if (name.starts_with(kVariablePrefix)) name.remove_prefix(kVariablePrefix.size());
   for (const auto& [irregular, flag] : kIrregularVariables)
     if (irregular == name) return "--" + std::string(flag);
   std::string flag = "--" + ascii_lower(name);
   std::replace(flag.begin(), flag.end(), '_', '-');
   return flag;
 }
-
-}  // namespace
 
 std::vector<FlagVariable> read_flag_variables() {
   std::vector<FlagVariable> variables;
@@ -46,8 +47,7 @@ std::vector<FlagVariable> read_flag_variables() {
     if (equals == std::string::npos) continue;
     const std::string name = text.substr(0, equals);
     if (name == "LLAMA_API_KEY") variables.push_back({name, "--api-key", text.substr(equals + 1)});
-    if (name.starts_with(kVariablePrefix))
-      variables.push_back({name, flag_of_variable(name.substr(kVariablePrefix.size())), text.substr(equals + 1)});
+    if (name.starts_with(kVariablePrefix)) variables.push_back({name, flag_of_variable(name), text.substr(equals + 1)});
   }
   const auto rank = [](const FlagVariable& variable) { return std::pair(variable.flag != "--model", variable.name); };
   std::sort(variables.begin(), variables.end(),

@@ -12,6 +12,9 @@ struct FlagVariable {
   std::string value;
 };
 
+// With or without its LLAMA_ARG_.
+std::string flag_of_variable(std::string_view name);
+
 // LLAMA_API_KEY and every LLAMA_ARG_*. A repository comes after the model that it replaces.
 std::vector<FlagVariable> read_flag_variables();
 

@@ -50,7 +50,7 @@ std::span<const ForeignFlag> vllm_flags() {
                          kMedia),
       skipped_with_value("--allowed-local-media-path",
                          "weir reads no file that a request names; send it as a data: URL"),
-      skipped_with_value("--runner --task", "weir only generates and scores text", "auto generate"),
+      skipped_with_value("--runner --task", "a model's files say what it is for", "auto generate pooling embed score"),
       skipped("--enable-lora", kAdapters),
       skipped_with_value("--max-loras --max-lora-rank --max-cpu-loras", kAdapters),
       skipped("--enable-log-requests --no-enable-log-requests --disable-log-requests --disable-log-stats "

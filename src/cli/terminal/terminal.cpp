@@ -50,24 +50,44 @@ void write_now(std::FILE* file, std::string_view text) {
   }
 }
 
+void ReplyPrinter::show_progress(int done, int total) {
+  if (!is_terminal(stderr) || file_ != nullptr) return;
+  shows_progress_ = true;
+  write_now(stderr, fmt::format("\rreading the prompt: {} of {} tokens\x1b[K", done, total));
+}
+
+void ReplyPrinter::clear_progress() {
+  if (std::exchange(shows_progress_, false)) write_now(stderr, "\r\x1b[K");
+}
+
+void ReplyPrinter::show(std::string_view text) {
+  if (text.empty()) return;
+  write_now(file_, file_ == stderr && allows_colour() ? fmt::format("\x1b[2m{}\x1b[0m", text) : text);
+}
+
+void ReplyPrinter::end_text() {
+  clear_progress();
+  if (file_ != nullptr) show(wrap_.finish(terminal_columns(file_)));
+}
+
 void ReplyPrinter::print(const std::vector<ReplyEvent>& events) {
   for (const ReplyEvent& event : events) {
-    const bool thought = event.kind == ReplyEvent::Kind::reasoning;
-    std::FILE* file = thought ? stderr : stdout;
+    std::FILE* file = event.kind == ReplyEvent::Kind::reasoning ? stderr : stdout;
+    if (file != file_) end_text();
     if (file_ == stderr && file != stderr) write_now(stderr, line_open_ ? "\n\n" : "\n");
     if (file_ == stdout && file != stdout) finish();
     file_ = file;
     line_open_ = !event.text.ends_with('\n');
-    if (!is_terminal(file)) {
-      write_now(file, event.text);
+    if (is_terminal(file)) {
+      show(wrap_.push(printable(event.text), terminal_columns(file)));
     } else {
-      write_now(file, thought && allows_colour() ? fmt::format("\x1b[2m{}\x1b[0m", printable(event.text))
-                                                 : printable(event.text));
+      write_now(file, event.text);
     }
   }
 }
 
 void ReplyPrinter::finish() {
+  end_text();
   if (std::exchange(line_open_, false)) write_now(file_, "\n");
 }
 

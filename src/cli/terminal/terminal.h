@@ -8,6 +8,7 @@
 
 #include "base/os/process.h"
 #include "chat/reply/reply.h"
+#include "cli/terminal/word_wrap.h"
 
 namespace weir {
 
@@ -22,15 +23,23 @@ void report_error(std::string_view message);
 void write_now(std::FILE* file, std::string_view text);
 
 // Streams one reply: the answer to standard output, and thoughts, dimmed on a terminal, to standard error. A file or a
-// pipe gets the exact bytes.
+// pipe gets the exact bytes, and a terminal lines that break between words.
 class ReplyPrinter {
  public:
+  // On a terminal, in one line that the reply then replaces.
+  void show_progress(int done, int total);
   void print(const std::vector<ReplyEvent>& events);
 
   // Ends a line that the reply left open.
   void finish();
 
  private:
+  void clear_progress();
+  void show(std::string_view text);
+  void end_text();
+
+  WordWrap wrap_;
+  bool shows_progress_ = false;
   std::FILE* file_ = nullptr;  // of the last event
   bool line_open_ = false;
 };

@@ -6,14 +6,21 @@
 #include "engine/loading/model_loader.h"
 #include "engine/sampling/sampling.h"
 #include "formats/family_files.h"
+#include "models/encoders/encoder.h"
 #include "models/families.h"
 #include "text/load_tokenizer.h"
+#include "text/passages/passage_tokenizer.h"
 
 namespace weir {
 namespace {
 
 void check_before_download(Checkpoint checkpoint, const EngineOptions& options) {
-  family_of(families(), checkpoint);
+  if (is_encoder(checkpoint)) {
+    load_passage_tokenizer(checkpoint);
+    const std::unique_ptr<Backend> cpu = Machine(1).open_cpu();
+    const Encoder bound(checkpoint, *cpu, {.weights = options.weights, .repack = false});
+    return;
+  }
   load_tokenizer(checkpoint, options.tokenizer);
   // That table may be published as a file of its own.
   if (checkpoint.metadata.get(checkpoint.architecture() + ".embedding_length_per_layer_input", 0) > 0 &&

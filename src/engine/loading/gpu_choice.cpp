@@ -57,11 +57,11 @@ std::string GpuTeam::description() const {
   return text;
 }
 
-std::vector<GpuTeam> choose_gpus(const Machine& machine, const DeviceOptions& options, size_t wanted_bytes,
+std::vector<GpuTeam> choose_gpus(Machine& machine, const DeviceOptions& options, size_t wanted_bytes,
                                  const std::string& source) {
   const bool is_automatic = options.kind == DeviceKind::automatic;
   if (options.kind == DeviceKind::cpu || (is_automatic && options.gpu_layers == 0)) return {};
-  const GpuList found = find_gpus();
+  const GpuList found = machine.list_gpus(Company::absent);
   if (!is_automatic && found.gpus.empty())
     throw LoadError("{}: {} vulkan cannot be used: {}", source, option::kDevice, found.absence);
   if (!options.indices.empty()) return {named_team(found.gpus, options, source)};

@@ -19,8 +19,9 @@ struct GpuTeam {
 };
 
 // The teams to try, best first. Unless the options name them, further GPUs join the best only where it cannot hold
-// `wanted_bytes`, and none is slower than the CPU. Throws LoadError if the options ask for a GPU that is not there.
-std::vector<GpuTeam> choose_gpus(const Machine& machine, const DeviceOptions& options, size_t wanted_bytes,
+// `wanted_bytes`, and none is slower than the CPU. Other models change nothing. Throws LoadError if the options ask for
+// a GPU that is not there.
+std::vector<GpuTeam> choose_gpus(Machine& machine, const DeviceOptions& options, size_t wanted_bytes,
                                  const std::string& source);
 
 }  // namespace weir

@@ -22,7 +22,7 @@ GpuSpeed time_products(Backend& backend) {
 }  // namespace
 
 GpuSpeed speed_over_cpu(const Machine& machine, const Gpu& gpu) {
-  const std::filesystem::path folder = Machine::gpu_folder();
+  const std::filesystem::path folder = Machine::own_folder();
   const std::filesystem::path file = folder / fmt::format("{}-{}.speed", gpu.identity, machine.threads());
   std::string magic;
   int version = 0;

@@ -51,10 +51,23 @@ int crowding(const ModelLoader& loader, size_t free_bytes) try {
   return 3;
 }
 
+bool is_about_as_good(const PlacedModel& found, const PlacedModel& alone) {
+  const auto forms = [](const PlacedModel& placed) {
+    return std::tie(placed.plan.repack, placed.plan.compact, placed.placement.host_layers,
+                    placed.placement.host_expert_layers, placed.host_repacks, placed.host_compact,
+                    placed.towers_on_gpu);
+  };
+  const auto resident = [](const PlacedModel& placed) {
+    return placed.plan.resident_experts * placed.host_resident_experts;
+  };
+  return forms(found) == forms(alone) && resident(found) >= (resident(alone) < 1 ? 0.9 : 1) * resident(alone) &&
+         found.plan.workload.context >= alone.plan.workload.context / 4 * 3;
+}
+
 }  // namespace
 
 bool crowds_out(Machine& machine, const Checkpoint& checkpoint, const LoadOptions& without, const LoadOptions& with) {
-  const size_t free_bytes = machine.free_memory();
+  const size_t free_bytes = machine.free_memory(Company::absent);
   const int crowded = crowding(ModelLoader(machine, checkpoint, with), free_bytes);
   return crowded > 0 && crowded > crowding(ModelLoader(machine, checkpoint, without), free_bytes);
 }
@@ -83,7 +96,7 @@ PlacedModel ModelLoader::load() && {
   for (const GpuTeam& team : choose_gpus(machine_, device, wanted_bytes, needs_.source)) {
     bool is_planned = false;
     try {
-      PlacedModel placed = plan_for(team);
+      PlacedModel placed = plan_in_company([&](Company company) { return plan_for(team, company); });
       is_planned = true;
       load_on_gpus(team, placed);
       return placed;
@@ -98,10 +111,27 @@ PlacedModel ModelLoader::load() && {
   return load_on_cpu();
 }
 
+PlacedModel ModelLoader::plan_in_company(const std::function<PlacedModel(Company)>& plan) const {
+  while (options_.make_room) {
+    // Nothing leaves for a model that cannot run anyway.
+    const PlacedModel alone = plan(Company::absent);
+    try {
+      if (PlacedModel found = plan(Company::present); is_about_as_good(found, alone)) return found;
+    } catch (const Error& error) {
+      logger().debug("making room: {}", error.what());
+    }
+    if (!options_.make_room()) break;
+  }
+  return plan(Company::present);
+}
+
 PlacedModel ModelLoader::load_on_cpu() {
-  PlacedModel placed{.needs = needs_, .available_bytes = machine_.free_memory()};
-  placed.plan = plan_memory(needs_, mapped_->state_spec(), placed.available_bytes);
-  placed.memory = machine_.set_aside(placed.plan.total_bytes);
+  PlacedModel placed = plan_in_company([&](Company company) {
+    const size_t available = machine_.free_memory(company);
+    return PlacedModel{
+        .needs = needs_, .plan = plan_memory(needs_, mapped_->state_spec(), available), .available_bytes = available};
+  });
+  placed.memory = {machine_.set_aside(placed.plan.total_bytes)};
   if (placed.plan.repack) {
     mapped_.reset();
     options_.model.compact = placed.plan.compact;
@@ -113,15 +143,18 @@ PlacedModel ModelLoader::load_on_cpu() {
   return placed;
 }
 
-PlacedModel ModelLoader::plan_for(const GpuTeam& team) const {
+PlacedModel ModelLoader::plan_for(GpuTeam team, Company company) const {
   PlacedModel placed{.needs = needs_};
-  for (const Gpu& gpu : team.gpus) {
+  const GpuList now = machine_.list_gpus(company);
+  for (Gpu& gpu : team.gpus) {
+    if (gpu.index >= std::ssize(now.gpus)) throw Error("it is gone");
+    gpu = now.gpus[gpu.index];
     if (!gpu.lack.empty()) throw Error("it lacks {}", gpu.lack);
     check_step_fits(facts(), options_.workload.chunk, gpu.largest_buffer);
     placed.gpus.push_back(gpu.index);
   }
   const StateSpec& spec = mapped_->state_spec();
-  const size_t host_available = machine_.free_memory();
+  const size_t host_available = machine_.free_memory(company);
   MemoryNeeds& needs = placed.needs;
   needs.can_stay_mapped = false;
   needs.streaming = {};
@@ -169,8 +202,14 @@ PlacedModel ModelLoader::plan_for(const GpuTeam& team) const {
       TeamMemory(team, less(host_available, placed.host_repacks ? placed.host_bytes : 0), needs.working_bytes)
           .available_bytes(stays_compact ? compact : facts().matrices, placed.placement, spec);
   placed.plan = plan_memory(needs, spec, placed.available_bytes);
-  placed.memory = machine_.set_aside(host_tower_bytes + (placed.host_repacks ? placed.host_bytes : 0) +
-                                     memory.host_share(placed.plan.total_bytes));
+  if (company == Company::absent) return placed;
+  placed.memory = {machine_.set_aside(host_tower_bytes + (placed.host_repacks ? placed.host_bytes : 0) +
+                                      memory.host_share(placed.plan.total_bytes))};
+  const auto divided_bytes = static_cast<double>(placed.plan.total_bytes - needs.working_bytes);
+  for (size_t device = 0; device < team.gpus.size(); ++device) {
+    const auto share = static_cast<size_t>(memory.shares()[device] * divided_bytes);
+    placed.memory.push_back(machine_.set_aside(team.gpus[device], needs.working_bytes + share));
+  }
   return placed;
 }
 

@@ -1,6 +1,7 @@
 // Takes a checkpoint to a model that runs: chooses the device, tests it, plans the memory, and loads the weights.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -25,10 +26,11 @@ struct LoadOptions {
   int logit_rows = 1;
   bool drafts = false;
   TowerNeeds towers;
+  std::function<bool()> make_room;  // as in EngineOptions
 };
 
 struct PlacedModel {
-  std::shared_ptr<void> memory;  // its share of the machine's
+  std::vector<Machine::Claim> memory;
   std::unique_ptr<Backend> backend;
   std::unique_ptr<Model> model;
   std::vector<int> gpus;  // their indices
@@ -61,8 +63,11 @@ class ModelLoader {
   PlacedModel load() &&;
 
  private:
+  // Makes room until the model runs about as well as it would alone, or nothing more can leave.
+  PlacedModel plan_in_company(const std::function<PlacedModel(Company)>& plan) const;
   PlacedModel load_on_cpu();
-  PlacedModel plan_for(const GpuTeam& team) const;
+  // The result claims its memory only in company.
+  PlacedModel plan_for(GpuTeam team, Company company) const;
   void load_on_gpus(const GpuTeam& team, PlacedModel& placed) const;
 
   Machine& machine_;

@@ -192,4 +192,11 @@ Digest tower_identity(const Checkpoint& towers, const std::string& state_format)
   return outline.then(hash_stretches(stretches, {}).hex());
 }
 
+Digest tower_stamp(const Checkpoint& towers, const std::string& state_format) {
+  std::vector<FileStretch> stretches;
+  const Digest outline =
+      with_copied_weights(with_settings(Digest().then(state_format), towers.metadata), towers, stretches);
+  return stamp_of(outline, stretches);
+}
+
 }  // namespace weir

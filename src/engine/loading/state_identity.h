@@ -16,5 +16,7 @@ StateIdentity state_identity(const Checkpoint& checkpoint, const Checkpoint* dra
 
 // The same for the values that towers give. It reads all their weights.
 Digest tower_identity(const Checkpoint& towers, const std::string& state_format);
+// As StateIdentity::stamp, for them.
+Digest tower_stamp(const Checkpoint& towers, const std::string& state_format);
 
 }  // namespace weir

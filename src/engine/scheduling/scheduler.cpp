@@ -34,13 +34,20 @@ Scheduler::Scheduler(Backend& backend, const Model& model, SchedulerOptions opti
       encoder_(options_.encoder, model.facts().width, options_.check_weights),
       thread_([this] { run(); }) {}
 
-Scheduler::~Scheduler() {
+Scheduler::~Scheduler() { stop(); }
+
+void Scheduler::stop() {
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
   }
   doorbell_->ring();
-  thread_.join();
+  if (thread_.joinable()) thread_.join();
+}
+
+std::vector<ParkedSnapshot> Scheduler::park() {
+  stop();
+  return cache_.park();
 }
 
 Activity Scheduler::activity() {

@@ -85,8 +85,10 @@ class Scheduler : Pinned {
   Ticket submit(Request request, Listener listener);
   void replay(Replay replay);
   void wait_until_idle();
+  std::vector<ParkedSnapshot> park();
 
  private:
+  void stop();
   void run();
   // Waits until there may be something to do. False once the scheduler is stopping.
   bool collect_submissions();

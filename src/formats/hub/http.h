@@ -15,6 +15,7 @@ struct HttpRequest {
   int stall_seconds = 0;
   int most_seconds = 0;           // 0 is no limit
   bool follows_redirects = true;  // otherwise one is a failure, with a `location`
+  bool uses_proxy = true;         // if the environment names one
 };
 
 enum class HttpFault {

@@ -135,8 +135,8 @@ std::filesystem::path find_or_fetch(std::string_view typed, const HubName& name,
                                     FileKind kind) {
   const std::optional<std::filesystem::path> cached = find_cached(name, options, kind);
   const std::string owner = name.repository.substr(0, name.repository.find('/'));
-  if (std::error_code absent;
-      !cached && !name.names_hub && name.quant.empty() && std::filesystem::is_directory(owner, absent))
+  if (std::error_code absent; options.takes_paths && !cached && !name.names_hub && name.quant.empty() &&
+                              std::filesystem::is_directory(owner, absent))
     throw NotServedError("{}: no such file in the folder {}; for the hub's model, write hf.co/{}", typed, owner, typed);
   if (options.offline) {
     if (!cached) throw NotServedError("{}: no such file or folder, not in the cache, and HF_HUB_OFFLINE is set", typed);
@@ -234,7 +234,7 @@ std::filesystem::path locate_on_disk(const std::filesystem::path& path, FileKind
 
 LocatedModel locate_model(std::string_view name, const HubOptions& options, FileKind kind) {
   std::error_code failure;
-  if (std::filesystem::exists(name, failure)) {
+  if (options.takes_paths && std::filesystem::exists(name, failure)) {
     LocatedModel model{locate_on_disk(name, kind)};
     const bool is_folder = std::filesystem::is_directory(name, failure);
     add_companions(is_folder ? name : std::filesystem::absolute(name).parent_path(), 0, options, model);
@@ -250,6 +250,8 @@ LocatedModel locate_model(std::string_view name, const HubOptions& options, File
     return locate_short_name(name, std::move(repositories), options, kind);
   if (hub_name) return locate_on_hub(name, *hub_name, options, kind);
 
+  if (!options.takes_paths)
+    throw NotServedError("{}: not a model that weir knows; name a hub repository, as org/repo", name);
   if (name.find("://") != std::string_view::npos)
     throw LoadError("{}: not the address of a model on the hub, or of one in Ollama's store", name);
   if (name.find(':') != std::string_view::npos && parse_ollama_name(name))

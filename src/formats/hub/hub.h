@@ -47,6 +47,7 @@ struct HubOptions {
   std::vector<std::filesystem::path> ollama_stores;
   bool finds_heads = false;       // see LocatedModel; one is downloaded with a GGUF model that has none of its own
   bool finds_projectors = false;  // likewise
+  bool takes_paths = true;        // false for a name that a client gave
 
   // Reads HF_HOME, HF_HUB_CACHE, HF_ENDPOINT, HF_TOKEN and HF_HUB_OFFLINE as huggingface_hub does, and OLLAMA_MODELS.
   static HubOptions from_environment(Families families);
@@ -74,6 +75,7 @@ struct CachedModel {
   uint64_t bytes = 0;
   std::optional<FileKind> kind = FileKind::model;  // nothing for files that weir has no use for
   bool is_whole = true;
+  std::filesystem::path path = {};  // as locate_model() gives it, for a whole one
 };
 
 // The GGUF files in the cache, its adapters, its snapshots of a supported family, and its unfinished downloads.

@@ -37,6 +37,7 @@ void add_whole_models(const HubName& place, const std::filesystem::path& folder,
   const auto add = [&](const std::string& file, std::optional<FileKind> kind, const auto& parts) {
     if (!std::all_of(parts.begin(), parts.end(), [&](const std::string& part) { return files.contains(part); })) return;
     CachedModel& model = models.emplace_back(CachedModel{.name = spelling_of(place, files, file), .kind = kind});
+    model.path = file.empty() ? folder : folder / file;
     for (const std::string& part : parts) model.bytes += file_size(folder / part);
   };
   const std::vector<std::string> gguf = gguf_models(files);

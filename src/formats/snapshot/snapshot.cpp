@@ -26,7 +26,7 @@ SnapshotTranslation translate(const Metadata& file, Families families, Checkpoin
   if (type.ends_with("_text")) type = type.substr(0, type.rfind('_'));
 
   const TextConfig config(file);
-  if (!config.get("is_causal", true)) config.refuse("is_causal", "false");
+  if (!config.get("is_causal", true) && !type.starts_with("embedding")) config.refuse("is_causal", "false");
   std::vector<std::string_view> titles;
   for (const FamilyFiles* family : families) {
     if (auto translation = family->translate(type, file, part)) return std::move(*translation);

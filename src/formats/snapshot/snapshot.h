@@ -21,17 +21,13 @@ inline constexpr const char* kImageProcessorFile = "preprocessor_config.json";
 inline constexpr const char* kSnapshotTowers = "snapshot";
 
 // What a snapshot may hold beside config.json and the weights.
-inline constexpr std::array kSnapshotExtras{"generation_config.json",
-                                            kTokenizerFile,
-                                            "tokenizer_config.json",
-                                            "chat_template.jinja",
-                                            "chat_template.json",
-                                            kRotationFile,
-                                            kProcessorFile,
-                                            kImageProcessorFile,
-                                            kCompatibleTokenizerFile,
-                                            "tokenizer-compat/tokenizer_config.json",
-                                            "tokenizer-compat/chat_template.jinja"};
+inline constexpr std::array kSnapshotExtras{
+    "generation_config.json", kTokenizerFile, "tokenizer_config.json", "chat_template.jinja", "chat_template.json",
+    kRotationFile, kProcessorFile, kImageProcessorFile, kCompatibleTokenizerFile,
+    "tokenizer-compat/tokenizer_config.json", "tokenizer-compat/chat_template.jinja",
+    // sentence-transformers'
+    "modules.json", "sentence_bert_config.json", "config_sentence_transformers.json", "1_Pooling/config.json",
+    "2_Dense/config.json", "2_Dense/model.safetensors", "3_Dense/config.json", "3_Dense/model.safetensors"};
 
 // Throws the LoadError that read_snapshot() would throw for this folder's config.json and extras. Needs no weights.
 void check_snapshot_config(const std::filesystem::path& folder, Families families,

@@ -30,7 +30,8 @@ TensorRules common_tensors() {
 std::string_view without_wrappers(std::string_view name) {
   for (size_t before = 0; before != name.size();) {
     before = name.size();
-    for (const std::string_view wrapper : {"base_model.", "model.", "language_model.", "text_model.", "_orig_mod."})
+    for (const std::string_view wrapper :
+         {"base_model.", "model.", "language_model.", "text_model.", "_orig_mod.", "bert.", "roberta."})
       if (name.starts_with(wrapper)) name.remove_prefix(wrapper.size());
   }
   return name;
@@ -92,8 +93,8 @@ CheckpointPart part_of_tensor(std::string_view name) {
 }  // namespace
 
 bool is_weight_of(CheckpointPart part, std::string_view name) {
-  // Old releases of transformers saved these frequencies, and today's compute them.
-  return part_of_tensor(name) == part && !name.ends_with(".inv_freq");
+  // Old releases of transformers saved these, and today's compute them.
+  return part_of_tensor(name) == part && !name.ends_with(".inv_freq") && !name.ends_with(".position_ids");
 }
 
 void add_translated_tensors(const std::map<std::string, WeightData>& stored, TensorRules rules,
@@ -108,7 +109,8 @@ void add_translated_tensors(const std::map<std::string, WeightData>& stored, Ten
   for (const auto& [stored_name, data] : stored) {
     std::string pattern(without_wrappers(stored_name));
     const bool plain = pattern.find_first_of("#*") == std::string::npos;
-    const std::optional<int> layer = extract_index(pattern, "layers.", "#");
+    const std::optional<int> layer =
+        extract_index(pattern, pattern.starts_with("encoder.") ? "layer." : "layers.", "#");
     std::optional<int> expert = extract_index(pattern, "experts.", "*");
     if (!expert) expert = extract_index(pattern, ".shard_", "*");
     const auto rule = rules.find(pattern);

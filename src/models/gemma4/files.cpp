@@ -52,28 +52,6 @@ WeightData gemma4_frequency_divisors(int head_size, float fraction) {
   return WeightData::from_floats(std::move(divisors), 1, head_size / 2);
 }
 
-struct GemmaHeads {
-  Metadata::Integers sizes;   // for each layer
-  Metadata::Integers counts;  // of key-value heads
-};
-
-// Members read "05.head_dim".
-void apply_per_layer_config(const TextConfig& config, GemmaHeads& heads) {
-  for (const std::string& member : config.members("per_layer_config")) {
-    const std::string key = "per_layer_config." + member;
-    size_t layer = heads.sizes.size();
-    const std::string_view setting = std::from_chars(member.data(), member.data() + member.size(), layer).ptr;
-    if (layer >= heads.sizes.size()) config.refuse(key, "a layer that does not exist");
-    if (setting == ".head_dim") {
-      heads.sizes[layer] = config.size(key, 0);
-    } else if (setting == ".num_key_value_heads") {
-      heads.counts[layer] = config.size(key, 0);
-    } else if (!setting.empty()) {
-      config.refuse(key, "a value of its own");
-    }
-  }
-}
-
 GemmaHeads gemma4_heads(const TextConfig& config, const Metadata::Integers& local) {
   GemmaHeads heads{.sizes = Metadata::Integers(local.size(), config.size("head_dim", 256)),
                    .counts = Metadata::Integers(local.size(), config.size("num_key_value_heads", 4))};
@@ -261,6 +239,23 @@ std::optional<Checkpoint> extract_gemma_assistant(const Checkpoint& file) {
 }
 
 }  // namespace
+
+// Members read "05.head_dim".
+void apply_per_layer_config(const TextConfig& config, GemmaHeads& heads) {
+  for (const std::string& member : config.members("per_layer_config")) {
+    const std::string key = "per_layer_config." + member;
+    size_t layer = heads.sizes.size();
+    const std::string_view setting = std::from_chars(member.data(), member.data() + member.size(), layer).ptr;
+    if (layer >= heads.sizes.size()) config.refuse(key, "a layer that does not exist");
+    if (setting == ".head_dim") {
+      heads.sizes[layer] = config.size(key, 0);
+    } else if (setting == ".num_key_value_heads") {
+      heads.counts[layer] = config.size(key, 0);
+    } else if (!setting.empty()) {
+      config.refuse(key, "a value of its own");
+    }
+  }
+}
 
 FamilyFiles gemma4_files() {
   return {.title = "Gemma 4",

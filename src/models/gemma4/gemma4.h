@@ -14,6 +14,14 @@ inline constexpr const char* kTokenOrdering = "masked_embd_ordering";
 // A bool that only a snapshot's towers have: whether the rows of an image see each other.
 inline constexpr const char* kBidirectionalImages = "clip.vision.is_bidirectional";
 
+struct GemmaHeads {
+  Metadata::Integers sizes;   // for each layer
+  Metadata::Integers counts;  // of key-value heads
+};
+
+// Overwrites what config.json's per_layer_config says.
+void apply_per_layer_config(const TextConfig& config, GemmaHeads& heads);
+
 FamilyFiles gemma4_files();
 Checkpoint spell_gemma4_towers(const Checkpoint& stored);
 

@@ -7,14 +7,17 @@
 
 namespace weir {
 
-Responder::Responder(const Call& call)
-    : call_(call), streamed_(call.body["stream"].boolean_or(false)), telemetry_(call.body) {}
+Responder::Responder(const Call& call, Framing framing)
+    : call_(call),
+      framing_(framing),
+      streamed_(call.body["stream"].boolean_or(framing == Framing::lines)),
+      telemetry_(call.body) {}
 
 void Responder::deliver(std::vector<Task> tasks, size_t choices) {
   for (Task& task : tasks) task.reports_progress = streamed_ && telemetry_.is_wanted();
   ScoreLimit limit(tasks, choices, call_.model.engine.facts().context, keeps_scores());
   Generation generation(call_.model, std::move(tasks), call_.channel.abandoned(), choices);
-  if (streamed_) call_.channel.start_events();
+  if (streamed_) call_.channel.start_events(framing_);
   try {
     relay(generation, limit);
   } catch (const std::exception& failure) {
@@ -53,9 +56,7 @@ void Responder::relay(Generation& generation, ScoreLimit& limit) {
                 decode_rate(total));
 }
 
-void Responder::respond(const Json& whole) {
-  call_.channel.respond_in_pieces([&](const TextSink& sink) { arrays_.write(whole, sink); });
-}
+void Responder::respond(const Json& whole) { call_.respond(whole, arrays_); }
 
 void Responder::send_text(std::string_view data) {
   if (!streamed_) return;

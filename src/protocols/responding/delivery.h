@@ -17,8 +17,9 @@ namespace weir {
 // One response in one protocol. deliver() calls begin(), then add() for each event, then finish().
 class Responder {
  public:
-  // Reads the request's `stream`, and llama.cpp's `return_progress` and `timings_per_token`.
-  explicit Responder(const Call& call);
+  // Reads the request's `stream`, and llama.cpp's `return_progress` and `timings_per_token`. A protocol of lines
+  // streams by default.
+  explicit Responder(const Call& call, Framing framing = Framing::events);
   virtual ~Responder() = default;
 
   // Runs each task `choices` times. Throws, having sent nothing, if they cannot start. A later failure ends the stream,
@@ -58,6 +59,7 @@ class Responder {
   void postpone_ping();
 
   const Call& call_;
+  const Framing framing_;
   const bool streamed_;
   Telemetry telemetry_;
   LongJson arrays_;

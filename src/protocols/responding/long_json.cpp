@@ -12,6 +12,11 @@ Json LongJson::array(size_t count, Element element) {
   return Json::binary({}, arrays_.size() - 1);
 }
 
+Json LongJson::verbatim(std::string text) {
+  arrays_.push_back({.verbatim = std::move(text)});
+  return Json::binary({}, arrays_.size() - 1);
+}
+
 void LongJson::write(const Json& value, const TextSink& sink) {
   write_value(value, 0, sink);
   clear();
@@ -30,6 +35,7 @@ void LongJson::write_value(const Json& value, size_t first, const TextSink& sink
 }
 
 void LongJson::write_array(const Array& array, const TextSink& sink) {
+  if (!array.element) return sink(array.verbatim);
   const size_t earlier = arrays_.size();
   for (size_t index = 0; index < array.count; ++index) {
     sink(index == 0 ? "[" : ",");

@@ -17,6 +17,9 @@ class LongJson {
   // A value that stands for an array, until the next write() or clear(). An element may hold further such values.
   Json array(size_t count, Element element);
 
+  // One that stands for this JSON text, whose numbers may have more digits than a tree keeps.
+  Json verbatim(std::string text);
+
   // Writes what to_wire() would if the arrays were there.
   void write(const Json& value, const TextSink& sink);
   void clear() { arrays_.clear(); }
@@ -25,6 +28,7 @@ class LongJson {
   struct Array {
     size_t count = 0;
     Element element;
+    std::string verbatim;  // if there is no `element`
   };
 
   // Only the arrays from `first` on can be in the value.

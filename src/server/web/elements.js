@@ -7,6 +7,11 @@ export function element(tag, properties, ...children) {
   return made;
 }
 
+export function formatBytes(bytes) {
+  const power = bytes < 2 ** 20 ? 1 : bytes < 2 ** 30 ? 2 : 3;
+  return `${Number((bytes / 1024 ** power).toFixed(1))} ${["KiB", "MiB", "GiB"][power - 1]}`;
+}
+
 export function quietButton(label, onclick, className = "") {
   return element("button", { type: "button", className: `quiet ${className}`, onclick }, label);
 }

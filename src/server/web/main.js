@@ -1,10 +1,13 @@
 import { allowAttachments, contentOf, listenForFiles, restoreAttachments, takeAttachments } from "./attachments.js";
-import { request, setKey, streamChat } from "./client.js";
+import { setKey, streamChat } from "./client.js";
 import { Conversation } from "./conversation.js";
-import { element, quietButton, setChildren, versionSwitch } from "./elements.js";
+import { element, setChildren, versionSwitch } from "./elements.js";
 import { showMemory } from "./memory.js";
 import { migrate, removeOldRecord } from "./migration.js";
-import { isUnsaved, load, refresh, remove, save, storageEvents, summaries } from "./storage.js";
+import { chosenModel, listenForModels, updateModels } from "./models.js";
+import { chosenSettings } from "./settings.js";
+import { listenToList, showInList, updateList } from "./sidebar.js";
+import { isUnsaved, load, refresh, remove, save, storageEvents } from "./storage.js";
 import { showThinking, thinkingChoice } from "./thinking.js";
 import { assistantTurn, userTurn } from "./turns.js";
 import "./unsaved.js";
@@ -15,10 +18,8 @@ const POLL_MILLISECONDS = 2000;
 
 const page = new Proxy({}, { get: (_, id) => document.getElementById(id) });
 let conversation = new Conversation();
-let running = null; // of the reply in progress: {messages, controller, keep}
+let running = null; // of the reply in progress: {messages, controller, keep, progress}
 let turns = new Map(); // the elements that are shown, by their messages' ids
-let listed = []; // the summaries of all conversations
-let entries = new Map(); // their elements, by what they show
 let shownSystem = ""; // the system prompt, before whatever the user is typing
 
 const systemSwitch = versionSwitch(({ id }) => choose({ system: id }));
@@ -82,8 +83,8 @@ function makeTurn(message) {
 }
 
 function drawTurn(message) {
-  const isStreaming = message === running?.messages.at(-1);
-  turns.get(message.id).update(message, conversation.versions(message), Boolean(running), isStreaming);
+  const streaming = message === running?.messages.at(-1) ? running : null;
+  turns.get(message.id).update(message, conversation.versions(message), Boolean(running), streaming);
 }
 
 function draw() {
@@ -103,36 +104,18 @@ function draw() {
     history.replaceState(view, "", `#${conversation.id}`);
   page.send.hidden = Boolean(running);
   page.stop.hidden = !running;
-  drawList();
+  showInList(conversation.id, Boolean(running));
 }
 
-function makeEntry(summary) {
-  const title = quietButton(summary.title, () => openSaved(summary.id), "title");
-  const cross = Object.assign(quietButton("×", () => discard(summary)), { ariaLabel: `Delete ${summary.title}` });
-  return element("div", {}, title, summary.isRefused ? element("small", {}, "not saved") : "", cross);
-}
-
-function drawList() {
-  const keyed = listed.map((summary) => [JSON.stringify([summary.id, summary.title, summary.isRefused]), summary]);
-  entries = new Map(keyed.map(([key, summary]) => [key, entries.get(key) ?? makeEntry(summary)]));
-  for (const [key, { id }] of keyed) entries.get(key).firstChild.ariaCurrent = id === conversation.id;
-  setChildren(page.saved, [...entries.values()]);
-  for (const button of page.sidebar.querySelectorAll("button")) button.disabled = Boolean(running);
-}
-
-async function updateList() {
-  listed = await summaries();
-  drawList();
-}
-
-function chatRequest(messages) {
+function chatRequest(messages, model) {
   const sent = [conversation.systemPrompt(), ...messages]
     .filter((message) => message?.content || message?.reasoning_content || message?.attachments)
     .map((message) => ({ role: message.role, content: contentOf(message), reasoning_content: message.reasoning_content }));
-  return { messages: sent, enable_thinking: thinkingChoice() };
+  return { model, messages: sent, ...chosenSettings(), enable_thinking: thinkingChoice() };
 }
 
-function addChunk(answer, { choices: [choice], timings }) {
+function addChunk(answer, { choices: [choice], timings, prompt_progress }) {
+  running.progress = prompt_progress ?? running.progress;
   answer.content += choice?.delta.content ?? "";
   answer.reasoning_content += choice?.delta.reasoning_content ?? "";
   answer.timings = timings ?? answer.timings;
@@ -147,7 +130,8 @@ function ask(above, content, attachments = []) {
 // Answers the last of these messages. The answer, and a new question, join the conversation once the server has
 // accepted them. If it does not, the conversation stays as it was.
 async function reply(messages, question = null) {
-  const answer = conversation.draft("assistant", messages.at(-1), { content: "", reasoning_content: "", ending: "Unfinished" });
+  const model = chosenModel()?.id;
+  const answer = conversation.draft("assistant", messages.at(-1), { model, content: "", reasoning_content: "", ending: "Unfinished" });
   const controller = new AbortController();
   const keep = () => {
     if (question) conversation.put(question);
@@ -161,7 +145,7 @@ async function reply(messages, question = null) {
   page.scroller.scrollTop = page.scroller.scrollHeight;
   const timers = [setInterval(() => keepingTheEndInView(() => drawTurn(answer)), REDRAW_MILLISECONDS)];
   try {
-    const chunks = await streamChat(chatRequest(messages), controller.signal);
+    const chunks = await streamChat(chatRequest(messages, model), controller.signal);
     keep();
     draw();
     timers.push(setInterval(keep, SAVE_MILLISECONDS));
@@ -186,12 +170,12 @@ async function reply(messages, question = null) {
 async function showServer() {
   if (document.hidden) return;
   try {
-    const [model] = (await (await request("v1/models")).json()).data;
-    page.model.textContent = model.id;
+    await updateModels();
+    const model = chosenModel();
     page["key-form"].hidden = true;
-    allowAttachments(model);
-    await showThinking(model);
-    await showMemory(page["memory-cells"], page["memory-caption"]);
+    if (model) allowAttachments(model);
+    if (model) await showThinking(model);
+    await showMemory(model, page["memory-cells"], page["memory-caption"]);
   } catch (error) {
     page.model.textContent = error.status === 401 ? "needs an API key" : error.status ? error.message : "offline";
     page["key-form"].hidden = error.status !== 401;
@@ -234,9 +218,9 @@ page.theme.onchange = () => {
   localStorage.setItem("weir.theme", page.theme.value);
 };
 page.stop.onclick = () => running.controller.abort();
+page.scroller.addEventListener("click", () => (page.menu.ariaExpanded = false));
 page.new.onclick = () => open(new Conversation());
 page.menu.onclick = () => (page.menu.ariaExpanded = page.menu.ariaExpanded !== "true");
-storageEvents.addEventListener("changed", updateList);
 storageEvents.addEventListener("changedElsewhere", ({ detail: id }) => id === conversation.id && catchUp());
 addEventListener("pagehide", () => {
   keepSystemPrompt();
@@ -247,6 +231,11 @@ page["system-box"].append(element("footer", {}, systemSwitch));
 page.theme.value = localStorage.getItem("weir.theme") ?? page.theme.value;
 applyTheme();
 listenForFiles(notify);
+listenToList({ open: openSaved, discard, imported: catchUp, notify });
+listenForModels((failure) => {
+  notify(failure);
+  showServer();
+});
 showServer();
 setInterval(() => page["key-form"].hidden && showServer(), POLL_MILLISECONDS);
 await migrate();

@@ -1,18 +1,17 @@
 // The picture of the cache's memory, from /metrics.
 import { request } from "./client.js";
-import { element } from "./elements.js";
+import { element, formatBytes } from "./elements.js";
 
 const CELLS = 100;
 
-function formatBytes(bytes) {
-  const power = bytes < 2 ** 20 ? 1 : bytes < 2 ** 30 ? 2 : 3;
-  return `${Number((bytes / 1024 ** power).toFixed(1))} ${["KiB", "MiB", "GiB"][power - 1]}`;
-}
-
-export async function showMemory(cells, caption) {
-  const metrics = await (await request("metrics")).text();
-  const figure = (name) => Number(metrics.match(new RegExp(`^weir_${name}\\{.*\\} (\\S+)$`, "m"))[1]);
+// Only a loaded model has a cache.
+export async function showMemory(model, cells, caption) {
+  const metrics = model ? await (await request("metrics")).text() : "";
+  const label = `{model_name="${model?.id.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"} `;
+  const figure = (name) => parseFloat(metrics.split(`weir_${name}${label}`)[1]);
   const [limit, used, snapshots] = ["state_limit_bytes", "state_used_bytes", "snapshot_bytes"].map(figure);
+  cells.parentElement.hidden = !limit;
+  if (!limit) return;
   const parts = [
     ["snapshots", snapshots, `in ${figure("snapshots")} snapshots`],
     ["running", used - snapshots, "in running replies"],

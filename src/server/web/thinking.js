@@ -1,5 +1,6 @@
 // The switch for thinking. It shows the server's default, and a request names a choice only if the user made one.
 import { request } from "./client.js";
+import { isLoaded } from "./models.js";
 
 const CHOICE = "weir.think";
 const toggle = document.getElementById("think");
@@ -11,8 +12,8 @@ export function thinkingChoice() {
   return choice;
 }
 
-async function promptFor(enable_thinking) {
-  const body = JSON.stringify({ messages: [{ role: "user", content: "Hi" }], enable_thinking });
+async function promptFor(model, enable_thinking) {
+  const body = JSON.stringify({ model: model.id, messages: [{ role: "user", content: "Hi" }], enable_thinking });
   return String((await (await request("tokenize", { method: "POST", body })).json()).tokens);
 }
 
@@ -20,7 +21,9 @@ async function promptFor(enable_thinking) {
 export async function showThinking(model) {
   if (askedOf === JSON.stringify(model)) return;
   askedOf = JSON.stringify(model);
-  const prompts = await Promise.all([undefined, true, false].map(promptFor)).catch(() => null);
+  // Asking would load the model.
+  const choices = [undefined, true, false];
+  const prompts = isLoaded(model) ? await Promise.all(choices.map((one) => promptFor(model, one))).catch(() => null) : null;
   const [plain, on, off] = prompts ?? [];
   serverDefault = prompts ? plain !== off : undefined;
   toggle.checked = choice ?? serverDefault ?? false;

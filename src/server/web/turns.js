@@ -28,12 +28,12 @@ export function userTurn({ content, attachments = [] }, resend, choose) {
   return turn;
 }
 
-function describe({ timings, ending }) {
+function describe({ timings, ending, model }) {
   if (!timings) return ending ?? "";
   const prompt = timings.cache_n + timings.prompt_n;
   const speed = `${timings.predicted_n} tokens at ${timings.predicted_per_second.toFixed(1)}/s`;
   const reading = `${timings.cache_n} of ${prompt} prompt tokens cached, the rest read in ${Math.round(timings.prompt_ms)} ms`;
-  return [ending, speed, reading].filter(Boolean).join(" · ");
+  return [ending, model, speed, reading].filter(Boolean).join(" · ");
 }
 
 export function assistantTurn(regenerate, choose) {
@@ -42,18 +42,23 @@ export function assistantTurn(regenerate, choose) {
   const thought = element("details", { className: "thought" }, element("summary", {}, "Thought"), reasoning);
   const answer = element("div", { className: "text", dir: "auto" });
   const figures = element("span", { className: "figures" });
+  const bar = element("progress", { ariaLabel: "Reading the prompt" });
   const switcher = versionSwitch(choose);
   const again = quietButton("Regenerate", regenerate);
-  const footer = element("footer", {}, figures, switcher, copyButton(() => shown), again);
+  const footer = element("footer", {}, bar, figures, switcher, copyButton(() => shown), again);
   const turn = element("article", { className: "assistant" }, thought, answer, footer);
 
   thought.open = true;
-  turn.update = (message, versions, isBusy, isStreaming) => {
+  // `streaming` is null for a reply that has ended, and else {progress}, of the prompt while that is being read.
+  turn.update = (message, versions, isBusy, streaming) => {
     switcher.show(versions, message, isBusy);
     again.disabled = isBusy;
     thought.hidden = !message.reasoning_content;
     if (reasoning.textContent !== message.reasoning_content) reasoning.textContent = message.reasoning_content;
-    figures.textContent = isStreaming ? "…" : describe(message);
+    const { processed, total } = streaming?.progress ?? {};
+    bar.hidden = !(processed < total);
+    if (!bar.hidden) bar.value = processed / total;
+    figures.textContent = !streaming ? describe(message) : bar.hidden ? "…" : `Read ${processed} of ${total} tokens`;
     if (shown === message.content) return;
     // The thought is open until the answer begins, and then as the user leaves it.
     if (!shown) thought.open = false;

@@ -1,6 +1,5 @@
 // The warning that conversations could not be stored, and the ways to keep them.
-import { VERSION } from "./conversation.js";
-import { element } from "./elements.js";
+import { downloadConversations } from "./archive.js";
 import { refusals, saveRefused, storageEvents } from "./storage.js";
 
 const RETRY_MILLISECONDS = 5000;
@@ -20,11 +19,7 @@ function showRefusals() {
   if (reason.textContent !== text) reason.textContent = text;
 }
 
-download.onclick = () => {
-  const conversations = refusals().map(({ conversation }) => ({ ...conversation.summary(), messages: conversation.messages }));
-  const file = new Blob([JSON.stringify({ version: VERSION, conversations }, null, 2)], { type: "application/json" });
-  element("a", { href: URL.createObjectURL(file), download: "weir-conversations.json" }).click();
-};
+download.onclick = () => downloadConversations(refusals().map(({ conversation }) => conversation));
 storageEvents.addEventListener("changed", showRefusals);
 addEventListener("beforeunload", (event) => refusals().length > 0 && event.preventDefault());
 setInterval(saveRefused, RETRY_MILLISECONDS);

@@ -1,10 +1,9 @@
 #include "serving/media/media_file.h"
 
-#include <openssl/evp.h>
-
 #include <algorithm>
 #include <memory>
 
+#include "base/base64.h"
 #include "base/cancellation.h"
 #include "base/error.h"
 #include "base/utf8.h"
@@ -19,28 +18,9 @@ constexpr int kLongestFetchSeconds = 30;
 RequestError too_large() { return RequestError("the file is over the limit of {} bytes", kLargestMediaFile); }
 
 // With or without line breaks and padding, in either alphabet.
-std::string decode_base64(std::string_view text) {
-  constexpr size_t kPieceBytes = 1 << 16;
-  if (text.size() / 3 * 2 > kLargestMediaFile) throw too_large();
-  const std::unique_ptr<EVP_ENCODE_CTX, decltype(&EVP_ENCODE_CTX_free)> context(EVP_ENCODE_CTX_new(),
-                                                                                EVP_ENCODE_CTX_free);
-  if (!context) throw std::bad_alloc();
-  EVP_DecodeInit(context.get());
-  std::string bytes(text.size() / 4 * 3 + 6, '\0');
-  size_t size = 0;
-  const auto decode = [&](std::string piece) {
-    std::replace(piece.begin(), piece.end(), '-', '+');
-    std::replace(piece.begin(), piece.end(), '_', '/');
-    int count = 0;
-    if (EVP_DecodeUpdate(context.get(), reinterpret_cast<unsigned char*>(&bytes[size]), &count,
-                         reinterpret_cast<const unsigned char*>(piece.data()), static_cast<int>(piece.size())) < 0)
-      throw RequestError("the data is not base64");
-    size += count;
-  };
-  for (size_t done = 0; done < text.size(); done += kPieceBytes) decode(std::string(text.substr(done, kPieceBytes)));
-  if (const int left = EVP_ENCODE_CTX_num(context.get()) % 4; left > 0) decode(std::string(4 - left, '='));
-  bytes.resize(size);
-  return bytes;
+std::string decode_file(std::string_view base64) {
+  if (base64.size() / 3 * 2 > kLargestMediaFile) throw too_large();
+  return decode_base64(base64);
 }
 
 std::string read_data_url(std::string_view url) {
@@ -48,8 +28,8 @@ std::string read_data_url(std::string_view url) {
   if (comma == std::string_view::npos) throw RequestError("the data: URL has no comma before its data");
   const std::string_view data = url.substr(comma + 1);
   const bool is_base64 = ascii_lower(url.substr(0, comma)).ends_with(";base64");
-  if (data.find('%') == std::string_view::npos) return is_base64 ? decode_base64(data) : std::string(data);
-  return is_base64 ? decode_base64(unescape_url(data)) : unescape_url(data);
+  if (data.find('%') == std::string_view::npos) return is_base64 ? decode_file(data) : std::string(data);
+  return is_base64 ? decode_file(unescape_url(data)) : unescape_url(data);
 }
 
 std::string fetch_media(std::string url, std::span<const std::string> domains) {
@@ -82,7 +62,7 @@ std::string read_media_bytes(const MediaFile& file, std::span<const std::string>
   if (ascii_lower(file.source.substr(0, 5)) == "data:") return read_data_url(file.source);
   // llama.cpp's clients also give plain base64 for a URL.
   if (file.encoding == MediaEncoding::base64 || file.source.find_first_of(":.") == std::string_view::npos)
-    return decode_base64(file.source);
+    return decode_file(file.source);
   return fetch_media(std::string(file.source), domains);
 }
 

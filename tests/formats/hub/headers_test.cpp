@@ -32,7 +32,7 @@ class HubHeaders : public Hub {
 
 TEST_F(HubHeaders, RefusesBeforeTheWeightsAndLeavesNothing) {
   const std::map<std::string, GgufBuilder> files{{"type id 999", long_header().tensor("b", {32}, 999)},
-                                                 {"architecture bert", long_header("bert")},
+                                                 {"architecture mamba", long_header("mamba")},
                                                  {"prism.hadamard", long_header().integer("prism.hadamard.version", 1)},
                                                  {"truncated", long_header().tensor("b", {1 << 20, 64})}};
   for (const auto& [cause, header] : files) {
@@ -83,8 +83,8 @@ TEST_F(HubHeaders, NoByteIsFetchedTwice) {
 
 TEST_F(HubHeaders, NeedsNoRanges) {
   hub->honours_ranges = false;
-  serve(long_header("bert"));
-  EXPECT_THAT(error_of(), HasSubstr("architecture bert"));
+  serve(long_header("mamba"));
+  EXPECT_THAT(error_of(), HasSubstr("architecture mamba"));
   serve(long_header());
   EXPECT_TRUE(file_text(locate()) == content);
 }
