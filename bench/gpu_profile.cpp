@@ -97,6 +97,7 @@ void profile(const Checkpoint& checkpoint, int depth, int lines) {
 
   for (const auto& [clients, rows] : {std::pair{1, 1}, {kClients, 1}, {1, kPromptRows}}) {
     std::vector<Extension> extensions;
+    extensions.reserve(clients);
     for (int client = 0; client < clients; ++client)
       extensions.push_back({&sequences[client], std::span(tokens).subspan(client, rows), 1});
     // It is never committed.
@@ -112,8 +113,8 @@ void profile(const Checkpoint& checkpoint, int depth, int lines) {
       };
       return std::pair(milliseconds(std::chrono::steady_clock::now()), milliseconds(recorded));
     };
-    std::vector<std::pair<double, double>> times;
-    for (int round = 0; round < (rows == 1 ? 41 : 11); ++round) times.push_back(step());
+    std::vector<std::pair<double, double>> times(rows == 1 ? 41 : 11);
+    std::ranges::generate(times, step);
     std::ranges::sort(times);
     const auto [total, recording] = times[times.size() / 2];
     fmt::print("{} x {} rows: {:.2f} ms, {:.0f} tokens/s; the host records for {:.2f} ms\n", clients, rows, total,

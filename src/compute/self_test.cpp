@@ -42,7 +42,7 @@ Tensor compute_candidates(Backend& ops) {
   const std::vector<float> logits = random_values(size_t{20} * kClasses, 1);
   if (const Tensor found = ops.candidates(ops.write(logits, static_cast<int>(logits.size())))) {
     const Tensor classes = found.with_columns(2 * kClassCandidates);
-    const Tensor best = ops.join_columns(classes.slice_columns(0, 1), classes.slice_columns(kClassCandidates, 1));
+    Tensor best = ops.join_columns(classes.slice_columns(0, 1), classes.slice_columns(kClassCandidates, 1));
     ops.scale(best.slice_columns(1, 1), 1.0F / kClasses);
     return best;
   }

@@ -27,7 +27,7 @@ Json describe_turn(const Turn& turn) {
 }
 
 Turn read_turn(const Field& saved) {
-  Turn turn{{saved["question"].string()}, {saved["thought"].string_or(""), saved["answer"].string()}};
+  Turn turn{Question{saved["question"].string()}, Reply{saved["thought"].string_or(""), saved["answer"].string()}};
   for (const Field& file : saved["files"].elements()) {
     turn.question.files.push_back({file["name"].string(),
                                    file["kind"].is(name_of(MediaKind::audio)) ? MediaKind::audio : MediaKind::image,

@@ -160,7 +160,7 @@ void Commands::record(VkCommandBuffer commands, const Phase& phase) {
   const VkPipelineStageFlags stages = kShaderStage | (phase.transfers.empty() ? 0 : kTransferStage);
   if (open_stages_ != 0) add_barrier(commands, stages);
   open_stages_ = stages;
-  for (const auto& [from, to, region] : phase.transfers) {
+  for (auto [from, to, region] : phase.transfers) {
     if (from == VK_NULL_HANDLE) {
       vkCmdFillBuffer(commands, to, region.dstOffset, region.size, 0);
     } else {

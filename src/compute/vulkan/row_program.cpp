@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <ranges>
 
 #include "base/arithmetic.h"
 #include "compute/cache.h"
@@ -115,7 +114,8 @@ template <typename IsSaved>
 std::vector<KeptStep> keep_steps(const std::vector<RowStep>& steps, Views wanted, const IsSaved& is_saved) {
   std::vector<KeptStep> kept;
   Views overwritten;
-  for (const RowStep& step : steps | std::views::reverse) {
+  for (size_t index = steps.size(); index-- > 0;) {
+    const RowStep& step = steps[index];
     const auto uses = uses_of(step);
     const bool saves = is_saved(step) && !(uses[0].is_held && overwritten.has(step.target));
     overwritten.add(step.target);

@@ -8,6 +8,7 @@ export function element(tag, properties, ...children) {
 }
 
 export function formatBytes(bytes) {
+  if (bytes > 0 && bytes < 1024) return `${bytes} B`;
   const power = bytes < 2 ** 20 ? 1 : bytes < 2 ** 30 ? 2 : 3;
   return `${Number((bytes / 1024 ** power).toFixed(1))} ${["KiB", "MiB", "GiB"][power - 1]}`;
 }

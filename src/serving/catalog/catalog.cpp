@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <boost/algorithm/string/erase.hpp>
-#include <ranges>
 
 #include "base/cancellation.h"
 #include "base/log.h"
@@ -129,7 +128,7 @@ std::vector<ResidentModel> Catalog::residents() {
     const std::lock_guard lock(mutex_);
     found.reserve(slots_.size());
     slots.reserve(slots_.size());
-    for (Slot& slot : slots_ | std::views::values) {
+    for (auto& [key, slot] : slots_) {
       if (!slot.model) continue;
       const Stay idle = slot.users > 0 ? Stay(0) : duration_cast<Stay>(Clock::now() - slot.used_at);
       found.push_back({slot.entry, nullptr, slot.stay < Stay(0) ? std::nullopt : std::optional(slot.stay - idle)});
@@ -152,7 +151,7 @@ void Catalog::grant() {
 
 std::optional<Catalog::Clock::time_point> Catalog::next_expiry() const {
   std::optional<Clock::time_point> first;
-  for (const Slot& slot : slots_ | std::views::values) {
+  for (const auto& [key, slot] : slots_) {
     if (slot.model && slot.users == 0 && slot.stay >= Stay(0))
       first = std::min(first.value_or(Clock::time_point::max()), slot.used_at + slot.stay);
   }
@@ -162,7 +161,7 @@ std::optional<Catalog::Clock::time_point> Catalog::next_expiry() const {
 void Catalog::keep(const std::stop_token& stop) {
   Lock lock(mutex_);
   while (!stop.stop_requested()) {
-    for (Slot& slot : slots_ | std::views::values)
+    for (auto& [key, slot] : slots_)
       if (slot.model && slot.users == 0 && slot.stay >= Stay(0) && slot.used_at + slot.stay <= Clock::now())
         unload(slot, lock);
     if (!waiters_.empty()) {
@@ -235,12 +234,12 @@ bool Catalog::evict_model(Lock& lock) {
   while (true) {
     const auto rank = [](const Slot& slot) { return std::tuple(slot.users > 0, !slot.is_leaving, slot.used_at); };
     Slot* first = nullptr;
-    for (Slot& slot : slots_ | std::views::values)
+    for (auto& [key, slot] : slots_)
       if (slot.model && (first == nullptr || rank(slot) < rank(*first))) first = &slot;
     if (first == nullptr) return false;
     if (first->users > 0 && !first->is_leaving)
       logger().info("waiting for {} to finish its requests", first->entry.name);
-    for (Slot& slot : slots_ | std::views::values) slot.is_leaving = &slot == first;
+    for (auto& [key, slot] : slots_) slot.is_leaving = &slot == first;
     grant();
     if (first->users == 0) {
       unload(*first, lock);
@@ -252,7 +251,7 @@ bool Catalog::evict_model(Lock& lock) {
 
 bool Catalog::evict_snapshots() {
   size_t bytes = 0;
-  for (const Slot& slot : slots_ | std::views::values) bytes += slot.parked.bytes();
+  for (const auto& [key, slot] : slots_) bytes += slot.parked.bytes();
   limit_parked(bytes / 2);
   release_freed_memory();
   return bytes > 0;
@@ -261,7 +260,7 @@ bool Catalog::evict_snapshots() {
 // Those of the model that was used last come first.
 void Catalog::limit_parked(size_t most_bytes) {
   std::vector<Slot*> newest;
-  for (Slot& slot : slots_ | std::views::values) newest.push_back(&slot);
+  for (auto& [key, slot] : slots_) newest.push_back(&slot);
   std::ranges::sort(newest, std::greater(), &Slot::used_at);
   for (Slot* slot : newest) {
     slot->parked.shrink_to(most_bytes);

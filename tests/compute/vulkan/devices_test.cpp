@@ -94,7 +94,7 @@ TEST(GpuCommands, ShadersAskToKeepSmallHalvesWhereTheDeviceCan) {
     make_vulkan_backend(gpu, make_cpu_backend(1))->test_subgroups();
     // OpCapability DenormPreserve, and the end of OpExecutionMode DenormPreserve 16.
     for (const std::array words : {std::array{0x20011U, 4464U}, {4459U, 16U}})
-      EXPECT_EQ(std::ranges::search(asked, words).empty(), !can);
+      EXPECT_EQ(std::search(asked.begin(), asked.end(), words.begin(), words.end()) != asked.end(), can);
   }
 }
 
