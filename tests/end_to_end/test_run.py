@@ -30,9 +30,16 @@ def revealed(text):
 
 
 class Terminal:
-    def __init__(self, arguments):
+    def __init__(self, arguments, columns=80):
         environment = os.environ | {"TERM": "xterm", "LC_ALL": "C"}
-        self.child = pexpect.spawn(BINARY, [*map(str, arguments)], env=environment, encoding="utf-8", timeout=PATIENCE)
+        self.child = pexpect.spawn(
+            BINARY,
+            [*map(str, arguments)],
+            env=environment,
+            encoding="utf-8",
+            timeout=PATIENCE,
+            dimensions=(24, columns),
+        )
         self.child.delaybeforesend = None
 
     def __enter__(self):
@@ -227,9 +234,8 @@ def test_another_model_takes_over_the_conversation(run, tmp_path):
 
 
 def test_a_terminal_wraps_at_words_and_shows_a_long_prompts_progress(run):
-    with Terminal([*run, "-c", 1024, "-ub", 64]) as terminal:
-        terminal.child.setwinsize(24, 14)
+    with Terminal(run, columns=14) as terminal:
         assert "Hello, dear\r\nduck 🦆" in terminal.say("Hi")
-        terminal.child.setwinsize(24, 80)
+    with Terminal([*run, "-c", 1024, "-ub", 64]) as terminal:
         assert "reading the prompt" not in terminal.say("Hi")
         assert "reading the prompt" in terminal.say("a" * 600)
