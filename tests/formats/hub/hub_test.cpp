@@ -50,8 +50,8 @@ TEST_F(Hub, FetchesWhatASnapshotNeedsAndNoMore) {
 
 TEST_F(Hub, RefusesAnUnsupportedSnapshotBeforeItsWeights) {
   serve_snapshot();
-  hub->files["config.json"] = R"({"model_type": "bert"})";
-  EXPECT_THAT(error_of(), HasSubstr("\"bert\" is not supported"));
+  hub->files["config.json"] = R"({"model_type": "t5"})";
+  EXPECT_THAT(error_of(), HasSubstr("\"t5\" is not supported"));
   EXPECT_EQ(hub.count("/resolve/"), 1);
 }
 

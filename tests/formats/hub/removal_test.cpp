@@ -82,7 +82,7 @@ TEST_F(HubRemoval, TakesASnapshotButNothingOfOtherPrograms) {
   cache.write((folder / "onnx/model.onnx").string(), "theirs");
   remove("org/repo");
   EXPECT_THAT(list_files(folder, 2), ElementsAre("onnx/model.onnx"));
-  cache.write((folder / "config.json").string(), R"({"model_type": "bert"})");
+  cache.write((folder / "config.json").string(), R"({"model_type": "t5"})");
   cache.write((folder / "model.safetensors").string(), "theirs");
   EXPECT_THAT(refusal_of("org/repo"), HasSubstr("is none of the downloads"));
 }
