@@ -1,5 +1,6 @@
 """Ollama's protocol, through its own client and LangChain's."""
 
+import hashlib
 import io
 import json
 from contextlib import closing
@@ -17,7 +18,7 @@ import scripted_model
 import tiny_model
 from encoder_models import ENCODERS, expected_of
 from harness import Server, eventually
-from mock_hub import hub  # noqa: F401
+from mock_hub import COMMIT, hub  # noqa: F401
 
 RED = "\xf5"
 SEEING = {
@@ -210,6 +211,24 @@ def test_pull_use_and_delete(folder, hub, agent_model):  # noqa: F811
         for name, status in (("duck", 403), ("org/agent", 404), (str(folder / "duck.gguf"), 404)):
             assert server.request("/api/delete", {"model": name}, method="DELETE")[0] == status
         assert (folder / "duck.gguf").exists()
+
+
+def test_another_programs_download_is_served_but_not_deleted(folder, hub, tmp_path, agent_model):  # noqa: F811
+    hub.repositories["org/agent"] = {"agent-Q8_0.gguf": agent_model.read_bytes()}
+    repository = tmp_path / "hub/models--org--agent"
+    blob = repository / "blobs" / hashlib.sha256(agent_model.read_bytes()).hexdigest()
+    pointer = repository / "snapshots" / COMMIT / "agent-Q8_0.gguf"
+    for made in (blob.parent, pointer.parent, repository / "refs"):
+        made.mkdir(parents=True)
+    blob.write_bytes(agent_model.read_bytes())
+    pointer.symlink_to(f"../../blobs/{blob.name}")
+    (repository / "refs/main").write_text(COMMIT)
+    with Server(None, "--models-dir", folder) as server:
+        assert server.ollama.pull("org/agent").status == "success"
+        assert server.ollama.chat("org/agent", said("Hi")).message.content == scripts.ANSWER
+        with pytest.raises(ollama.ResponseError, match=r"another program.*403"):
+            server.ollama.delete("org/agent")
+        assert (pointer.exists(), server.loaded()) == (True, ["org/agent:Q8_0"])
 
 
 @pytest.mark.parametrize(

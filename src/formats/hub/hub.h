@@ -75,13 +75,16 @@ struct CachedModel {
   uint64_t bytes = 0;
   std::optional<FileKind> kind = FileKind::model;  // nothing for files that weir has no use for
   bool is_whole = true;
+  bool is_own = false;              // weir downloaded its weights, and not another program that shares the cache
   std::filesystem::path path = {};  // as locate_model() gives it, for a whole one
 };
 
 // The GGUF files in the cache, its adapters, its snapshots of a supported family, and its unfinished downloads.
 std::vector<CachedModel> list_cached_models(const HubOptions& options);
 
+enum class Removable { any, own };  // `own` leaves every file that weir did not download
+
 // Removes one of those from the cache, and returns the bytes that this frees. Throws LoadError.
-uint64_t remove_cached_model(std::string_view name, const HubOptions& options);
+uint64_t remove_cached_model(std::string_view name, const HubOptions& options, Removable removable = Removable::any);
 
 }  // namespace weir

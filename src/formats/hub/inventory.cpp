@@ -33,12 +33,15 @@ std::string spelling_of(const HubName& place, const FileNames& files, const std:
 
 void add_whole_models(const HubName& place, const std::filesystem::path& folder, const HubOptions& options,
                       std::vector<CachedModel>& models) try {
+  const RepositoryCache cache(place.repository, options.cache);
   const FileNames files = list_files(folder, kDeepestRepositoryFolder);
   const auto add = [&](const std::string& file, std::optional<FileKind> kind, const auto& parts) {
     if (!std::all_of(parts.begin(), parts.end(), [&](const std::string& part) { return files.contains(part); })) return;
     CachedModel& model = models.emplace_back(CachedModel{.name = spelling_of(place, files, file), .kind = kind});
     model.path = file.empty() ? folder : folder / file;
     for (const std::string& part : parts) model.bytes += file_size(folder / part);
+    model.is_own =
+        std::all_of(parts.begin(), parts.end(), [&](const auto& part) { return cache.is_own(folder / part); });
   };
   const std::vector<std::string> gguf = gguf_models(files);
   for (const std::string& file : gguf_files(files)) {

@@ -45,17 +45,18 @@ bool holds_supported_config(const fs::path& folder, Families families) try {
 
 class Removal {
  public:
-  Removal(const HubName& name, const HubOptions& options)
-      : name_(name), options_(options), cache_(name.repository, options.cache) {}
+  Removal(const HubName& name, const HubOptions& options, Removable removable)
+      : name_(name), options_(options), removable_(removable), cache_(name.repository, options.cache) {}
 
   // Nothing if the cache has no such download.
   std::optional<uint64_t> run() const {
+    const bool takes_any = removable_ == Removable::any;
     const Paths folders = folders_of_revision();
     Paths doomed;
     const FileNames names = chosen_names(folders);
     for (const fs::path& folder : folders) {
       for (const std::string& name : names)
-        if (is_present(folder / name)) doomed.insert(folder / name);
+        if (is_present(folder / name) && (takes_any || cache_.is_own(folder / name))) doomed.insert(folder / name);
     }
 
     Paths others = entries_under(cache_.folder() / "snapshots");
@@ -63,18 +64,20 @@ class Removal {
     Paths blobs;
     for (const fs::path& pointer : doomed) {
       others.erase(pointer);
-      if (const auto blob = blob_of(pointer)) blobs.insert(*blob);
+      if (const auto blob = cache_.blob_of(pointer)) blobs.insert(*blob);
     }
     for (const fs::path& pointer : others)
-      if (const auto blob = blob_of(pointer)) blobs.erase(*blob);
+      if (const auto blob = cache_.blob_of(pointer)) blobs.erase(*blob);
     // With the last name go the parts that other programs left, which have none.
-    if (others.empty()) blobs = entries_under(cache_.folder() / "blobs");
+    if (others.empty() && takes_any) blobs = entries_under(cache_.folder() / "blobs");
     if (doomed.empty() && blobs.empty()) return std::nullopt;
 
     for (const fs::path& blob : blobs) {
       if (cache_.is_being_written(blob.stem()))
         throw LoadError("{}: a download into it is running; stop that first", name_.repository);
     }
+    for (const fs::path& blob : blobs)
+      if (const fs::path receipt = cache_.receipt(blob.filename()); is_present(receipt)) doomed.insert(receipt);
     doomed.merge(blobs);
     for (const fs::path& path : doomed) require_inside(path);
     uint64_t freed = 0;
@@ -82,7 +85,7 @@ class Removal {
       if (fs::is_regular_file(fs::symlink_status(path))) freed += fs::file_size(path);
       fs::remove(path);
     }
-    if (others.empty()) fs::remove_all(cache_.folder());
+    if (others.empty() && entries_under(cache_.folder() / "blobs").empty()) fs::remove_all(cache_.folder());
     return freed;
   }
 
@@ -125,17 +128,6 @@ class Removal {
     return shards_of(all);
   }
 
-  // Nothing unless it is a link into this repository's blobs.
-  std::optional<fs::path> blob_of(const fs::path& pointer) const {
-    if (!fs::is_symlink(pointer)) return std::nullopt;
-    const fs::path target = pointer.parent_path() / fs::read_symlink(pointer);
-    fs::path blob = cache_.blob(target.filename());
-    std::error_code absent;
-    if (!fs::equivalent(target.parent_path(), blob.parent_path(), absent) || fs::is_directory(blob))
-      return std::nullopt;
-    return blob;
-  }
-
   void require_inside(const fs::path& path) const {
     const fs::path real = fs::canonical(path.parent_path());
     if (*real.lexically_relative(fs::canonical(options_.cache)).begin() == "..")
@@ -144,12 +136,13 @@ class Removal {
 
   const HubName& name_;
   const HubOptions& options_;
+  Removable removable_;
   RepositoryCache cache_;
 };
 
 }  // namespace
 
-uint64_t remove_cached_model(std::string_view name, const HubOptions& options) try {
+uint64_t remove_cached_model(std::string_view name, const HubOptions& options, Removable removable) try {
   const std::optional<OllamaName> ollama_name = parse_ollama_name(name);
   const bool is_ollamas = ollama_name && find_ollama_entry(*ollama_name, options.ollama_stores);
   const std::optional<HubName> hub_name = parse_hub_name(name, options.endpoint);
@@ -158,7 +151,7 @@ uint64_t remove_cached_model(std::string_view name, const HubOptions& options) t
     std::vector<HubName> candidates = repositories_for_short_name(name);
     if (candidates.empty() && hub_name) candidates.push_back(*hub_name);
     for (const HubName& candidate : candidates)
-      if (const std::optional<uint64_t> freed = Removal(candidate, options).run()) return *freed;
+      if (const std::optional<uint64_t> freed = Removal(candidate, options, removable).run()) return *freed;
   }
   if (is_ollamas) throw LoadError("{}: belongs to Ollama, whose store weir only reads; use `ollama rm`", name);
   throw LoadError("{}: is none of the downloads in {}; `weir list` names them", name, options.cache.string());

@@ -33,6 +33,21 @@ fs::path scratch_name(const fs::path& folder) { return folder / fmt::format(".{}
 RepositoryCache::RepositoryCache(const std::string& repository, const fs::path& cache)
     : folder_(cache / (std::string(kRepositoryPrefix) + boost::replace_all_copy(repository, "/", "--"))) {}
 
+std::optional<fs::path> RepositoryCache::blob_of(const fs::path& pointer) const {
+  if (!fs::is_symlink(pointer)) return std::nullopt;
+  const fs::path target = pointer.parent_path() / fs::read_symlink(pointer);
+  fs::path found = blob(target.filename());
+  std::error_code absent;
+  if (!fs::equivalent(target.parent_path(), found.parent_path(), absent) || fs::is_directory(found))
+    return std::nullopt;
+  return found;
+}
+
+bool RepositoryCache::is_own(const fs::path& pointer) const {
+  const std::optional<fs::path> found = blob_of(pointer);
+  return found && fs::exists(receipt(found->stem()));
+}
+
 std::vector<std::string> RepositoryCache::revisions() const {
   if (!fs::is_directory(folder_ / "refs")) return {};
   const FileNames names = list_files(folder_ / "refs", kDeepestRepositoryFolder);
@@ -67,6 +82,9 @@ void RepositoryCache::fetch(HubClient& client, const Listing& listing, const std
   if (!has_blob(file)) {
     link(unfinished() / name, blob_part(file.hash));
     download(client, file, start);
+    fs::create_directories(receipt(file.hash).parent_path());
+    if (!std::ofstream(receipt(file.hash)))
+      throw LoadError("{}: {}", receipt(file.hash).string(), std::generic_category().message(errno));
   }
   link(pointer, blob(file.hash));
   fs::remove(unfinished() / name);

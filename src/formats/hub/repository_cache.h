@@ -5,9 +5,10 @@
 //   models--ORG--REPO/refs/REVISION           the commit in use for "main", or for another branch or tag
 //   .locks/models--ORG--REPO/HASH.lock        held while a blob is written
 //
-// weir adds one thing, so that a download can be removed by name before it is whole:
+// weir adds two things, to remove a download by name before it is whole, and to tell its own from other programs':
 //
 //   models--ORG--REPO/unfinished/NAME         a relative link to blobs/HASH.incomplete
+//   models--ORG--REPO/weir-1/HASH             empty: weir downloaded this blob. 1 is the version of this format
 //
 // Calls may throw std::filesystem::filesystem_error.
 #pragma once
@@ -33,6 +34,12 @@ class RepositoryCache {
   std::filesystem::path blob_part(const std::string& hash) const { return blob(hash + ".incomplete"); }
   std::filesystem::path snapshot(const std::string& commit) const { return folder_ / "snapshots" / commit; }
   std::filesystem::path unfinished() const { return folder_ / "unfinished"; }
+  std::filesystem::path receipt(const std::string& hash) const { return folder_ / "weir-1" / hash; }
+
+  // The blob that a file of a snapshot links to. Nothing unless it is one of this repository's.
+  std::optional<std::filesystem::path> blob_of(const std::filesystem::path& pointer) const;
+  // Whether weir downloaded what that file holds.
+  bool is_own(const std::filesystem::path& pointer) const;
 
   // The names in refs/, "main" first.
   std::vector<std::string> revisions() const;

@@ -19,6 +19,15 @@ HubOptions hub_for_clients(const CatalogCall& call) {
   return options;
 }
 
+[[noreturn]] void refuse_deletion(const std::string& name, ModelOrigin origin) {
+  const char* reason = "it is not one of weir's downloads";
+  if (origin == ModelOrigin::named) reason = "the server was started with it";
+  if (origin == ModelOrigin::ollama) reason = "it belongs to Ollama";
+  if (origin == ModelOrigin::shared_download)
+    reason = "another program may have downloaded it; `weir rm` removes it for all that share the cache";
+  throw ApiError(403, fmt::format("{} cannot be deleted: {}", name, reason));
+}
+
 class PullReport {
  public:
   explicit PullReport(const CatalogCall& call) : call_(call), is_streamed_(call.body["stream"].boolean_or(true)) {}
@@ -66,7 +75,8 @@ void serve_ollama_pull(const CatalogCall& call) {
   std::string name = call.body.first_of({"model", "name"}).string();
   PullReport report(call);
   // Apps pull a model before each use.
-  if (const auto known = call.catalog.library().find(name); known && known->origin != ModelOrigin::download)
+  const std::optional<LibraryEntry> known = call.catalog.library().find(name);
+  if (known && known->origin != ModelOrigin::download && known->origin != ModelOrigin::shared_download)
     return report.finish();
   if (name.find('/') != std::string::npos && name.ends_with(":latest")) name.erase(name.rfind(':'));
   hub.progress = [&](const DownloadProgress& progress) { report.show(progress); };
@@ -86,16 +96,10 @@ void serve_ollama_delete(const CatalogCall& call) {
   const std::string& name = call.body.first_of({"model", "name"}).string();
   const std::optional<LibraryEntry> entry = call.catalog.library().find(name);
   if (!entry) throw ApiError(404, fmt::format("model {} not found", quote(name)), "model_not_found");
-  if (entry->origin != ModelOrigin::download) {
-    throw ApiError(403, fmt::format("{} cannot be deleted: {}", entry->name,
-                                    entry->origin == ModelOrigin::ollama   ? "it belongs to Ollama"
-                                    : entry->origin == ModelOrigin::folder ? "it is not one of weir's downloads"
-                                                                           : "the server was started with it"));
-  }
-  if (call.catalog.find(entry->name).origin == ModelOrigin::named)
-    throw ApiError(403, fmt::format("{} cannot be deleted: the server was started with it", entry->name));
+  if (entry->origin != ModelOrigin::download) refuse_deletion(entry->name, entry->origin);
+  if (call.catalog.find(entry->name).origin == ModelOrigin::named) refuse_deletion(entry->name, ModelOrigin::named);
   call.catalog.release(entry->name);
-  remove_cached_model(entry->name, hub);
+  remove_cached_model(entry->name, hub, Removable::own);
   logger().info("deleted {}", entry->name);
   call.respond({{"status", "success"}});
 }

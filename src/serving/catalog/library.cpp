@@ -39,7 +39,7 @@ void add_folder(const std::filesystem::path& folder, std::vector<LibraryEntry>& 
 void add_stores(const HubOptions& hub, std::vector<LibraryEntry>& entries) try {
   for (const CachedModel& model : list_cached_models(hub))
     if (model.is_whole && model.kind == FileKind::model)
-      entries.push_back({model.name, model.path, ModelOrigin::download});
+      entries.push_back({model.name, model.path, model.is_own ? ModelOrigin::download : ModelOrigin::shared_download});
   for (const OllamaEntry& entry : list_ollama_entries(hub.ollama_stores)) {
     try {
       entries.push_back({entry.name.shortest(), entry.read().weights, ModelOrigin::ollama});

@@ -13,7 +13,8 @@
 
 namespace weir {
 
-enum class ModelOrigin { named, folder, download, ollama };
+// A shared download lies in the same cache as weir's own, but may be another program's.
+enum class ModelOrigin { named, folder, download, shared_download, ollama };
 
 struct LibraryEntry {
   std::string name;

@@ -87,6 +87,31 @@ TEST_F(HubRemoval, TakesASnapshotButNothingOfOtherPrograms) {
   EXPECT_THAT(refusal_of("org/repo"), HasSubstr("is none of the downloads"));
 }
 
+TEST_F(HubRemoval, TellsItsOwnFilesFromThoseOfOtherPrograms) {
+  serve_snapshot();
+  const fs::path folder = locate();
+  ASSERT_TRUE(list_cached_models(options).at(0).is_own);
+  const auto disown = [&](const char* file) {
+    return fs::remove(repository / "weir-1" / fs::read_symlink(folder / file).filename());
+  };
+  ASSERT_TRUE(disown("tokenizer.json"));
+  EXPECT_TRUE(list_cached_models(options).at(0).is_own);
+  ASSERT_TRUE(disown("b.safetensors"));
+  locate();
+  EXPECT_FALSE(list_cached_models(options).at(0).is_own);
+  remove_cached_model("org/repo", options, Removable::own);
+  EXPECT_THAT(list_files(folder, 0), ElementsAre("b.safetensors", "tokenizer.json"));
+  EXPECT_EQ(list_files(repository / "blobs", 0).size(), 2);
+  EXPECT_TRUE(fs::is_empty(repository / "weir-1"));
+}
+
+TEST_F(HubRemoval, CanLeaveWhatAnotherProgramHasBegun) {
+  locate();
+  const fs::path begun = cache.write((repository / "blobs/theirs.incomplete").string(), "half");
+  EXPECT_EQ(remove_cached_model("org/repo", options, Removable::own), 1000);
+  EXPECT_EQ(file_text(begun), "half");
+}
+
 TEST_F(HubRemoval, NeverReachesOutsideTheCache) {
   const ScratchFolder outside;
   const fs::path precious = outside.write("m-F16.gguf", "mine");
