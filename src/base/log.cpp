@@ -3,6 +3,7 @@
 #include <spdlog/sinks/dist_sink.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
+#include <string>
 #include <utility>
 
 #if FMT_VERSION / 10000 == 9
@@ -13,6 +14,21 @@ template void fmt::detail::vformat_to<char>(fmt::detail::buffer<char>&, fmt::str
 namespace weir {
 namespace {
 
+// Names of models and files come from outside. They must neither forge a line nor steer a terminal.
+class EscapingSinks : public spdlog::sinks::dist_sink_mt {
+ protected:
+  void sink_it_(const spdlog::details::log_msg& message) override {
+    std::string line;
+    for (const char byte : message.payload) {
+      const auto code = static_cast<unsigned char>(byte);
+      line += code < ' ' || code == 0x7f ? fmt::format("\\x{:02x}", code) : std::string(1, byte);
+    }
+    spdlog::details::log_msg escaped = message;
+    escaped.payload = line;
+    dist_sink::sink_it_(escaped);
+  }
+};
+
 struct Log {
   Log() {
     sinks->add_sink(standard_error);
@@ -20,7 +36,7 @@ struct Log {
   }
 
   const spdlog::sink_ptr standard_error = std::make_shared<spdlog::sinks::stderr_sink_mt>();
-  const std::shared_ptr<spdlog::sinks::dist_sink_mt> sinks = std::make_shared<spdlog::sinks::dist_sink_mt>();
+  const std::shared_ptr<EscapingSinks> sinks = std::make_shared<EscapingSinks>();
   spdlog::logger logger{"weir", sinks};
 };
 

@@ -11,6 +11,7 @@ extern template void fmt::detail::vformat_to<char>(fmt::detail::buffer<char>&, f
 
 namespace weir {
 
+// Each message is one line: control characters are written as \x0a and the like.
 spdlog::logger& logger();
 
 // From any thread. Null stands for standard error, where the log goes at first.

@@ -68,7 +68,7 @@ class Server:
         self.reader = threading.Thread(target=self.read_log)
         self.reader.start()
         try:
-            self.port = int(self.wait_for_log(r"(?s)serving .*? at http://[\d.]+:(\d+)")[1])
+            self.port = int(self.wait_for_log(r"serving .* at http://[\d.]+:(\d+)")[1])
         except AssertionError:
             self.process.kill()
             raise
