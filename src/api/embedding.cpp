@@ -12,7 +12,8 @@ std::vector<std::string_view> read_texts(const char* const* texts, const size_t*
   std::vector<std::string_view> read(count);
   for (size_t index = 0; index < count; ++index) {
     const char* const text = (&required(texts, "texts"))[index];
-    if (text != nullptr) read[index] = lengths != nullptr ? std::string_view(text, lengths[index]) : text;
+    if (lengths == nullptr && text != nullptr) read[index] = text;
+    if (lengths != nullptr && lengths[index] > 0) read[index] = {&required(text, "a text"), lengths[index]};
   }
   return read;
 }

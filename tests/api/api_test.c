@@ -1,7 +1,8 @@
 /* Uses the C API as a program would. test_doors.py checks what it prints.
  *
  *   api_test TINY AGENT QWEN
- *   api_test MODEL CONVERSATION */
+ *   api_test MODEL CONVERSATION
+ *   api_test EMBEDDER TEXT RERANKER QUERY TEXT */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -201,9 +202,46 @@ static void print_sampled_tokens(weir_model* model, const char* conversation) {
   print_tokens(stream);
 }
 
+static void print_vector(weir_model* model, const char* text) {
+  const size_t width = (size_t)weir_model_get_facts(model)->dimensions;
+  float* vectors = malloc(2 * width * sizeof *vectors);
+  ok(weir_embed(model, (const char* const[]){"a duck", text}, NULL, 2, 0, vectors));
+  for (size_t index = 0; index < width; ++index) printf("%f%c", vectors[width + index], index + 1 < width ? ' ' : '\n');
+  ok(weir_embed(model, (const char* const[]){"a duck and more"}, &(size_t){6}, 1, 0, vectors + width));
+  EXPECT(memcmp(vectors, vectors + width, width * sizeof *vectors) == 0);
+
+  static char too_long[4096];
+  for (size_t index = 0; index + 1 < sizeof too_long; ++index) too_long[index] = index % 2 ? ' ' : 'a';
+  const char* const texts[] = {too_long};
+  EXPECT(fails(weir_embed(model, texts, NULL, 1, 0, vectors), WEIR_ERROR_CONTEXT, "tokens"));
+  ok(weir_embed(model, texts, NULL, 1, WEIR_EMBED_TRUNCATE, vectors));
+  EXPECT(fails(weir_embed(model, texts, NULL, 1, WEIR_EMBED_TRUNCATE, NULL), WEIR_ERROR_ARGUMENT, "NULL"));
+  EXPECT(
+      fails(weir_embed(model, (const char* const[]){NULL}, &(size_t){1}, 1, 0, vectors), WEIR_ERROR_ARGUMENT, "NULL"));
+  EXPECT(fails(weir_embed(model, (const char* const[]){"\xff"}, NULL, 1, 0, vectors), WEIR_ERROR_ARGUMENT, "UTF-8"));
+  weir_stream* stream = NULL;
+  EXPECT(fails(weir_complete(model, &(int32_t){1}, 1, NULL, &stream), WEIR_ERROR_ARGUMENT, "embedding"));
+  free(vectors);
+  weir_model_free(model);
+}
+
+static void print_score(weir_model* model, const char* query, const char* text) {
+  float score = 0;
+  ok(weir_rerank(model, query, &text, NULL, 1, 0, &score));
+  printf("%f\n", score);
+  EXPECT(fails(weir_rerank(model, query, NULL, NULL, 1, 0, &score), WEIR_ERROR_ARGUMENT, "NULL"));
+  EXPECT(fails(weir_embed(model, &text, NULL, 1, 0, &score), WEIR_ERROR_ARGUMENT, "rerank"));
+  weir_model_free(model);
+}
+
 int main(int count, char** arguments) {
   if (count == 3) {
     print_sampled_tokens(load(arguments[1], 512), arguments[2]);
+    return 0;
+  }
+  if (count == 6) {
+    print_vector(load(arguments[1], 0), arguments[2]);
+    print_score(load(arguments[3], 0), arguments[4], arguments[5]);
     return 0;
   }
   EXPECT(count == 4);

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import tiny_model
+from encoder_models import ENCODERS, expected_of
 from harness import BINARY, PATIENCE, Server, weir
 
 BUILD = Path(BINARY).parent
@@ -48,6 +49,14 @@ def test_the_c_api(model, agent_model, tmp_path):
         served = server.post("/completion", {"prompt": [1, 0, 63, 127, 63], "n_predict": 4, "return_tokens": True})
     assert [int(word) for word in lines[1].split()] == served["tokens"]
     assert len(served["tokens"]) == 4
+
+
+def test_the_c_api_embeds_and_ranks():
+    embedded, ranked = expected_of("bert"), expected_of("bert_reranker")
+    embedder, reranker = ENCODERS / "bert/folder", ENCODERS / "bert_reranker/folder"
+    vector, score = api_test(embedder, embedded["texts"][0], reranker, ranked["query"], ranked["texts"][0])
+    assert [float(word) for word in vector.split()] == pytest.approx(embedded["vectors"][0], abs=2e-3)
+    assert float(score) == pytest.approx(ranked["scores"][0], abs=2e-3)
 
 
 @pytest.mark.unsanitized
