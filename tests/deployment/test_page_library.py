@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 import agent_scripts as scripts
 import scripted_model
 from encoder_models import ENCODERS
-from harness import Server
+from harness import PATIENCE, Server
 from mock_hub import hub  # noqa: F401
 
 
@@ -46,6 +46,27 @@ def pdf_of(browser, html):
         return printed.pdf()
 
 
+def pdf_with_a_named_character_map():
+    """It says "Ducks 日本" in Shift JIS, in a font that it does not hold."""
+    japanese = "/CIDSystemInfo << /Registry (Adobe) /Ordering (Japan1) /Supplement 2 >>"
+    text = "BT /Latin 12 Tf 9 9 Td (Ducks) Tj /Japanese 12 Tf <93fa967b> Tj ET"
+    objects = [
+        "<< /Type /Catalog /Pages 2 0 R >>",
+        "<< /Type /Pages /Kids [3 0 R] /Count 1 /Resources << /Font << /Latin 5 0 R /Japanese 6 0 R >> >> >>",
+        "<< /Type /Page /Parent 2 0 R /MediaBox [0 0 99 99] /Contents 4 0 R >>",
+        f"<< /Length {len(text)} >>\nstream\n{text}\nendstream",
+        "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>",
+        "<< /Type /Font /Subtype /Type0 /BaseFont /Mincho /Encoding /90ms-RKSJ-H /DescendantFonts [7 0 R] >>",
+        f"<< /Type /Font /Subtype /CIDFontType0 /BaseFont /Mincho {japanese} /FontDescriptor 8 0 R >>",
+        "<< /Type /FontDescriptor /FontName /Mincho /Flags 4 >>",
+    ]
+    body, table = "%PDF-1.4\n", "xref\n0 9\n0000000000 65535 f \n"
+    for number, content in enumerate(objects, 1):
+        table += f"{len(body):010} 00000 n \n"
+        body += f"{number} 0 obj\n{content}\nendobj\n"
+    return f"{body}{table}trailer\n<< /Size 9 /Root 1 0 R >>\nstartxref\n{len(body)}\n%%EOF\n".encode()
+
+
 def test_looking_loads_nothing_and_the_chosen_model_answers(page, folder):
     with Server(None, "--models-dir", folder, "-c", 2048) as server:
         page.goto(server.url)
@@ -79,6 +100,23 @@ def test_a_download_reports_and_joins_the_list(page, folder, hub):  # noqa: F811
         page.locator("#model-list button", has_text="org/goose").click()
         say(page, "Hi")
         expect(page.locator(".assistant .text")).to_have_text(scripts.ANSWER)
+
+
+def test_a_cancelled_download_can_be_started_again(page, folder, hub):  # noqa: F811
+    hub.repositories["org/goose"] = {"goose-Q8_0.gguf": (folder / "agent.gguf").read_bytes()}
+    hub.answering.clear()
+    with Server(None, "--models-dir", folder, "-c", 2048) as server:
+        page.goto(server.url)
+        press(page, "agent")
+        page.get_by_label("Model to download").fill("org/goose:Q8_0")
+        press(page, "Download")
+        assert hub.reached.wait(PATIENCE)
+        page.locator("#pull-cancel").click()
+        expect(page.locator("#pull-status")).to_contain_text("Cancelled")
+        expect(page.locator("#model-list .name")).to_have_text(["agent", "duck"])
+        hub.answering.set()
+        press(page, "Download")
+        expect(page.locator("#pull-status")).to_have_text("org/goose:Q8_0 is ready.")
 
 
 def test_only_the_settings_that_are_set_are_sent(page, server):
@@ -122,11 +160,12 @@ def test_documents_reach_the_model_as_text(page, browser, server):
     expect(page.locator(".user pre").first).to_contain_text("'<b>'")
 
 
-def test_a_document_without_text_is_refused(page, browser, server):
+def test_a_document_whose_text_cannot_be_read_is_refused(page, browser, server):
     page.goto(server.url)
     for name, kind, data, cause in [
         ("blank.pdf", "application/pdf", pdf_of(browser, "<hr>"), "holds no text"),
         ("cut.pdf", "application/pdf", b"%PDF-1.4\n", "damaged PDF"),
+        ("japanese.pdf", "application/pdf", pdf_with_a_named_character_map(), "character map 90ms-RKSJ-H"),
         ("old.txt", "text/plain", "café".encode("latin-1"), "UTF-8"),
     ]:
         pick(page, "Attach", name, kind, data)
