@@ -185,14 +185,16 @@ def test_an_idle_model_sleeps_and_wakes_with_its_conversation(model):
         assert cached(ask(server, "duck", QUESTION)) > len(QUESTION)
 
 
-def test_presets_come_after_the_command_line_and_before_the_defaults(folder, tmp_path, model):
-    lines = ["\ufeffversion = 1", "; all", "[*]", "n-predict = 2", "c = 64", "jinja = true", "[twin]", "n = 3 ; short"]
-    lines += ["[my duck 1.5]", f"model = {model}", "LLAMA_ARG_N_PREDICT = 4", "load-on-startup = true"]
-    (tmp_path / "presets.ini").write_bytes("\r\n".join(lines).encode())
+@pytest.mark.parametrize("line_end", ["\r\n", "\r"])
+def test_presets_come_after_the_command_line_and_before_the_defaults(folder, tmp_path, model, line_end):
+    lines = ["\ufeffversion = 1", "; all", "[*]", "n-predict = 2", "c = 64", "jinja = true", "[twin:latest]"]
+    lines += ["n = 3 ; short", "[my duck 1.5]", f"model = {model}", "LLAMA_ARG_N_PREDICT = 4", "load-on-startup = true"]
+    (tmp_path / "presets.ini").write_bytes(line_end.join([*lines, "[dukc]", "n = 5"]).encode())
     with Server(None, "--models-dir", folder, "--models-preset", tmp_path / "presets.ini") as server:
         names = ("duck", "twin", "my duck 1.5")
         assert [server.chat(model=name).usage.completion_tokens for name in names] == [2, 3, 4]
         assert {running.context_length for running in server.ollama.ps().models} == {512}
+        assert "[dukc] names none" in server.log and server.log.count("names none") == 1
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,19 @@ void give_own_cache_folder(ModelSource& source) {
 }
 
 // Whatever has to be downloaded is downloaded here, and not for a request.
+// A section may use any of its model's names, and may be for one that is yet to come.
+void add_listed_names(const ServeOptions& options, const Library& library,
+                      std::map<std::string, ModelSettings, std::less<>>& settings) {
+  for (const auto& [name, own] : std::map(settings)) {
+    if (name == kEveryModel || names_default_model(options, name)) continue;
+    if (const std::optional<LibraryEntry> entry = library.find(name)) {
+      settings.try_emplace(entry->name, own);
+    } else {
+      logger().warn("{}: [{}] names none of the models that are here now", options.presets, name);
+    }
+  }
+}
+
 CatalogOptions catalog_options(const ServeOptions& options) {
   auto settings = read_model_settings(options);
   CatalogOptions catalog{.threads = options.model.threads,
@@ -41,6 +54,7 @@ CatalogOptions catalog_options(const ServeOptions& options) {
       catalog.library.named.push_back({name, named[name].engine.model});
     }
   }
+  add_listed_names(options, Library(catalog.library), settings);
   hub.offline = true;
   catalog.recipe_for = [=, domains = options.media_domains](const LibraryEntry& entry) {
     const auto section = settings.find(entry.name);

@@ -1,5 +1,6 @@
 #include "cli/flags/presets.h"
 
+#include <boost/algorithm/string/replace.hpp>
 #include <boost/algorithm/string/trim.hpp>
 #include <boost/property_tree/ini_parser.hpp>
 #include <sstream>
@@ -38,7 +39,7 @@ std::vector<std::string> translate_section(const std::string& name, const boost:
 }
 
 Sections read_sections(const std::string& path) try {
-  std::istringstream text(read_input_text(path));
+  std::istringstream text(boost::replace_all_copy(read_input_text(path), "\r", "\n"));
   boost::property_tree::ptree file;
   boost::property_tree::read_ini(text, file);
   Sections sections;
@@ -80,15 +81,19 @@ ModelSettings under_command_line(const ServeOptions& options, ModelSettings sett
 
 }  // namespace
 
+bool names_default_model(const ServeOptions& options, const std::string& section) {
+  const std::filesystem::path path = options.model.name;
+  return section == options.model.name || section == options.alias || section == path.filename() ||
+         section == path.stem();
+}
+
 std::map<std::string, ModelSettings, std::less<>> read_model_settings(const ServeOptions& options) {
   Sections sections = options.presets.empty() ? Sections() : read_sections(options.presets);
   sections.try_emplace(kEveryModel);
   std::map<std::string, ModelSettings, std::less<>> all;
   std::string section_of_default = kEveryModel;
-  const std::filesystem::path path = options.model.name;
   for (const auto& [name, flags] : sections) {
-    const bool is_default =
-        name == options.model.name || name == options.alias || name == path.filename() || name == path.stem();
+    const bool is_default = names_default_model(options, name);
     if (is_default && options.has_default_model()) section_of_default = name;
     const ModelSettings own = apply_sections(options, sections, name);
     ModelSettings& settings = all[name] = under_command_line(options, own);

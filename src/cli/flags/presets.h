@@ -15,4 +15,6 @@ inline constexpr const char* kEveryModel = "*";
 // are that one's alone, whose settings are under the empty name. Throws RequestError.
 std::map<std::string, ModelSettings, std::less<>> read_model_settings(const ServeOptions& options);
 
+bool names_default_model(const ServeOptions& options, const std::string& section);
+
 }  // namespace weir
