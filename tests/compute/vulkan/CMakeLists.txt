@@ -23,7 +23,8 @@ function(weir_run_on_lavapipe test subgroup_size filter)
   if(NOT subgroup_size EQUAL 8)
     list(APPEND environment MESA_SHADER_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/shaders-${subgroup_size})
   endif()
-  set_tests_properties(${test} PROPERTIES ENVIRONMENT "${environment}" FAIL_REGULAR_EXPRESSION "Validation (Error|Warning)" ${ARGN})
+  set_tests_properties(${test} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 3600
+    FAIL_REGULAR_EXPRESSION "Validation (Error|Warning)" ${ARGN})
 endfunction()
 
 # lavapipe takes a second or more to compile a pipeline, so the usual run leaves out the tests that need the most.
@@ -40,9 +41,9 @@ weir_run_on_lavapipe(vulkan_16 16 "SelfTest.Passes*:*DeltaNetForks*/Vulkan:*Shor
 
 # `make test-vulkan` runs these.
 foreach(size 4 8 16)
-  weir_run_on_lavapipe(vulkan_operations_${size} ${size} "SelfTest.Passes*:*/Vulkan" LABELS slow TIMEOUT 3600)
+  weir_run_on_lavapipe(vulkan_operations_${size} ${size} "SelfTest.Passes*:*/Vulkan" LABELS slow)
 endforeach()
-weir_run_on_lavapipe(vulkan_variants 8 "*OtherVariants" LABELS slow TIMEOUT 3600)
-weir_run_on_lavapipe(vulkan_streaming 8 "Streaming.*" LABELS slow TIMEOUT 3600)
-weir_run_on_lavapipe(vulkan_models 8 "*GpuModel*" LABELS slow TIMEOUT 3600)
+weir_run_on_lavapipe(vulkan_variants 8 "*OtherVariants" LABELS slow)
+weir_run_on_lavapipe(vulkan_streaming 8 "Streaming.*" LABELS slow)
+weir_run_on_lavapipe(vulkan_models 8 "*GpuModel*" LABELS slow)
 weir_run_on_lavapipe(vulkan_wide_heads 16 "*WideHeads*" LABELS slow TIMEOUT 10800)
