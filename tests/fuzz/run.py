@@ -23,6 +23,11 @@ DATA = ROOT / "tests/data"
 BUILD = ROOT / "build-fuzz"
 
 
+class HeaderReader(gguf.GGUFReader):
+    def _build_tensors(self, *_):
+        """The library does not know every weight type that weir reads."""
+
+
 def parts(*texts):
     return b"\n---\n".join(text if isinstance(text, bytes) else text.encode() for text in texts)
 
@@ -32,7 +37,7 @@ def gguf_seeds(folder, models):
     own.append(tiny_model.write_gguf(folder / "gemma.gguf", tiny_model.add_gemma_vocabulary))
     own += DATA.glob("encoders/*/model.gguf")
     for path in [*own, *(DATA / "formats").glob("*.gguf"), *filter(Path.is_file, models)]:
-        yield path.read_bytes()[: gguf.GGUFReader(path).data_offset]
+        yield path.read_bytes()[: HeaderReader(path).data_offset]
 
 
 def safetensors_seeds(folder, models):
