@@ -5,7 +5,7 @@ cmake_minimum_required(VERSION 3.25)
 # C++'s own headers have no dot. The others here are those of portable libraries, and of the compiler.
 set(portable "[a-z_]+|(boost|CLI|curl|fmt|kissfft|libexif|nlohmann|openssl|spdlog|webp|weir|xgrammar)/.*")
 string(APPEND portable "|(arm_neon|cpuid|histedit|immintrin|pcre2|utf8proc|volk|xxhash)\\.[ch]")
-string(APPEND portable "|(gif_lib|jerror|jpeglib|png|sndfile|soxr|zlib)\\.h")
+string(APPEND portable "|(gif_lib|jerror|jpeglib|png|sndfile|soxr|vorbis/vorbisfile|zlib)\\.h")
 
 set(faults "")
 file(GLOB_RECURSE files RELATIVE ${SOURCE} ${SOURCE}/*.cpp ${SOURCE}/*.h)

@@ -19,7 +19,7 @@ for group in "$@"; do
     build)
       wanted+=(ca-certificates cmake g++ make ninja-build pkgconf "$boost" libcli11-dev libedit-dev libfmt-dev libpcre2-dev
         libspdlog-dev libssl-dev libutf8proc-dev libxxhash-dev nlohmann-json3-dev python3-pip
-        libexif-dev libgif-dev libjpeg-dev libkissfft-dev libpng-dev libsndfile1-dev libsoxr-dev libwebp-dev
+        libexif-dev libgif-dev libjpeg-dev libkissfft-dev libpng-dev libsndfile1-dev libsoxr-dev libvorbis-dev libwebp-dev
         glslc libvulkan-dev libvulkan-volk-dev libjs-highlight.js libjs-katex libjs-marked libjs-pdf node-dompurify
         "libcurl4-openssl-dev|libcurl4-gnutls-dev")
       ;;

@@ -70,6 +70,13 @@ def test_sounds_of_any_format_rate_and_channels(servers):
     assert np.abs(np.subtract(hear(recorded(tones(1) + tones(1, pitches=[5000]))).scores, expected.scores)).max() > 0.03
 
 
+def test_vorbis_with_damaged_headers_is_refused_and_leaks_nothing(servers):
+    """The leak would show under ASan."""
+    file = SOUNDS["vorbis"]
+    for damaged in (file[:200], file[:200] + bytes(8) + file[208:]):
+        assert "headers are damaged" in refusal(servers("gemma_unified"), audio_part(damaged))
+
+
 def test_a_long_sound_is_split_and_heard_to_its_end(servers):
     samples, server = tones(65), servers("gemma_e")
     answer = Answer(server, audio_part(recorded(samples)))

@@ -2,6 +2,8 @@
 
 #include <sndfile.h>
 #include <soxr.h>
+#define OV_EXCLUDE_STATIC_CALLBACKS
+#include <vorbis/vorbisfile.h>
 
 #include <algorithm>
 #include <cmath>
@@ -92,6 +94,17 @@ struct SoundFile::Reader {
     if (!file) refuse(sf_strerror(nullptr));
   }
 
+  // libsndfile never frees what it has read of such headers.
+  bool has_damaged_vorbis_headers() const {
+    constexpr size_t kFirstPacketsReach = 27 + 255 + 7;  // a page's header, its longest table, and this name
+    if (format != "Ogg" || bytes.substr(0, kFirstPacketsReach).find("\x01vorbis") == std::string_view::npos)
+      return false;
+    OggVorbis_File headers;
+    if (ov_test_callbacks(nullptr, &headers, bytes.data(), std::ssize(bytes), {}) != 0) return true;
+    ov_clear(&headers);
+    return false;
+  }
+
   // libsndfile would take what is there. A recorder that cannot seek states a size that no file has.
   bool lacks_stated_data() const {
     constexpr unsigned kLeastUnknownSize = 0x7FF00000;
@@ -106,6 +119,7 @@ struct SoundFile::Reader {
 
 SoundFile::SoundFile(std::string_view bytes)
     : reader_(std::make_unique<Reader>(Reader{bytes, require_media(bytes, MediaKind::audio).name})) {
+  if (reader_->has_damaged_vorbis_headers()) reader_->refuse("its headers are damaged or cut short");
   reader_->open();
   if (reader_->lacks_stated_data() || (reader_->format == "Ogg" && !reader_->knows_length()))
     reader_->refuse("it is cut short");
