@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/os/mapped_file.h"
+#include "formats/model_files.h"
 #include "formats/stored_tensor.h"
 
 namespace weir {
@@ -56,6 +57,10 @@ nlohmann::json parse_document(std::string_view text, const std::string& source, 
   return parse_json(text, "it", kDeepestDocument, divert);
 } catch (const RequestError& error) {
   throw LoadError("{}: {}", source, error.what());
+}
+
+Metadata read_optional_settings(const std::filesystem::path& path) {
+  return is_present(path) ? read_settings(path) : Metadata(path);
 }
 
 Metadata read_settings(const std::filesystem::path& path) {

@@ -19,5 +19,7 @@ nlohmann::json parse_document(std::string_view text, const std::string& source, 
 // A JSON object with its nesting spelt in the keys: "text_config.head_dim", "chat_template.0.name". A null counts as
 // absent. The key of an object, or of an array that is not all numbers or all strings, holds its number of members.
 Metadata read_settings(const std::filesystem::path& path);
+// Empty if there is no such file.
+Metadata read_optional_settings(const std::filesystem::path& path);
 
 }  // namespace weir

@@ -206,6 +206,10 @@ bool holds_peft_adapter(const FileNames& files) {
   return files.contains(kPeftConfigFile) && files.contains(kPeftWeightsFile);
 }
 
+std::string gguf_stem(const std::string& first) {
+  return first.substr(0, shard_names(first).size() > 1 ? first.rfind("-00001-of-") : first.rfind('.'));
+}
+
 std::vector<std::string> shard_names(const std::string& name) {
   const std::optional<ShardSet> shards = shard_set_of(name);
   if (!shards) return {name};

@@ -38,6 +38,8 @@ bool holds_peft_adapter(const FileNames& files);
 
 // All shards of the model that "NAME-00002-of-00003.gguf" belongs to, in order. Any other name stands alone.
 std::vector<std::string> shard_names(const std::string& name);
+// NAME, of "NAME.gguf" or of a first shard.
+std::string gguf_stem(const std::string& first);
 
 // The first shard of each GGUF file, whatever it holds.
 std::vector<std::string> gguf_files(const FileNames& files);

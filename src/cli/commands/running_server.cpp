@@ -16,7 +16,6 @@ void give_own_cache_folder(ModelSource& source) {
   if (!folder.empty()) folder /= "model-" + Digest().then(source.name).hex();
 }
 
-// Whatever has to be downloaded is downloaded here, and not for a request.
 // A section may use any of its model's names, and may be for one that is yet to come.
 void add_listed_names(const ServeOptions& options, const Library& library,
                       std::map<std::string, ModelSettings, std::less<>>& settings) {
@@ -30,6 +29,7 @@ void add_listed_names(const ServeOptions& options, const Library& library,
   }
 }
 
+// Whatever has to be downloaded is downloaded here, and not for a request.
 CatalogOptions catalog_options(const ServeOptions& options) {
   auto settings = read_model_settings(options);
   CatalogOptions catalog{.threads = options.model.threads,
@@ -54,7 +54,7 @@ CatalogOptions catalog_options(const ServeOptions& options) {
       catalog.library.named.push_back({name, named[name].engine.model});
     }
   }
-  add_listed_names(options, Library(catalog.library), settings);
+  if (!options.presets.empty()) add_listed_names(options, Library(catalog.library), settings);
   hub.offline = true;
   catalog.recipe_for = [=, domains = options.media_domains](const LibraryEntry& entry) {
     const auto section = settings.find(entry.name);

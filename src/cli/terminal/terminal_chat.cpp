@@ -5,6 +5,7 @@
 #include "cli/commands/model_source.h"
 #include "cli/terminal/line_editor.h"
 #include "cli/terminal/terminal.h"
+#include "protocols/fields/message_list.h"
 #include "serving/generation.h"
 #include "serving/media/media_parts.h"
 
@@ -33,7 +34,7 @@ void add_question(const Question& question, ChatRequest& chat) {
     parts.push_back(media_part(kind, chat.files.size()));
     chat.files.push_back({kind, file.name, MediaEncoding::bytes, file.bytes});
   }
-  parts.push_back({{"type", "text"}, {"text", question.text}});
+  parts.push_back(text_part(question.text));
   chat.conversation.messages.push_back(
       {{"role", "user"}, {"content", question.files.empty() ? Json(question.text) : parts}});
 }

@@ -12,8 +12,7 @@ namespace {
 
 // "Q4_K_M" if that picks the file, and else its whole name.
 std::string shortest_quant(const FileNames& files, const std::string& model) {
-  const std::string stem =
-      model.substr(0, shard_names(model).size() > 1 ? model.rfind("-00001-of-") : model.rfind('.'));
+  const std::string stem = gguf_stem(model);
   const std::string quant = stem.substr(stem.find_last_of("-./") + 1);
   try {
     return !quant.empty() && choose_gguf(files, quant, model) == model ? quant : model;

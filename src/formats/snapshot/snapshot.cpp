@@ -43,10 +43,6 @@ Metadata read_snapshot_config(const std::filesystem::path& folder) {
   return read_settings(folder / kConfigFile);
 }
 
-Metadata read_optional_settings(const std::filesystem::path& path) {
-  return is_present(path) ? read_settings(path) : Metadata(path);
-}
-
 void add_special_tokens(const Metadata& config, const Metadata& generation, Metadata& metadata) {
   Metadata::Integers stops;
   std::set<int> seen;

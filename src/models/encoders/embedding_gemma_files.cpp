@@ -7,21 +7,14 @@ namespace {
 
 // The first EmbeddingGemma's norms multiply by 1 + w.
 TensorRules embedding_gemma_tensors(Transform norms) {
-  using enum Transform;
-  return {{"norm.weight", {"output_norm.weight", norms}},
-          {"layers.#.input_layernorm.weight", {"blk.#.attn_norm.weight", norms}},
-          {"layers.#.self_attn.q_norm.weight", {"blk.#.attn_q_norm.weight", norms}},
-          {"layers.#.self_attn.k_norm.weight", {"blk.#.attn_k_norm.weight", norms}},
-          {"layers.#.post_attention_layernorm.weight", {"blk.#.post_attention_norm.weight", norms}},
-          {"layers.#.pre_feedforward_layernorm.weight", {"blk.#.ffn_norm.weight", norms}},
-          {"layers.#.post_feedforward_layernorm.weight", {"blk.#.post_ffw_norm.weight", norms}},
-          {"layers.#.layer_scalar", {"blk.#.layer_output_scale.weight", to_floats}},
-          {"layers.#.ple_block.per_layer_input_gate.weight", {"blk.#.inp_gate.weight"}},
-          {"layers.#.ple_block.per_layer_projection.weight", {"blk.#.proj.weight"}},
-          {"layers.#.ple_block.post_per_layer_input_norm.weight", {"blk.#.post_norm.weight", norms}},
-          {"ple.per_layer_model_projection.weight", {"per_layer_model_proj.weight"}},
-          {"ple.per_layer_projection_norm.weight", {"per_layer_proj_norm.weight", norms}},
-          {"embedding_projection.weight", {"output.weight"}}};
+  TensorRules rules = gemma_norm_tensors(norms);
+  rules.insert({{"layers.#.ple_block.per_layer_input_gate.weight", {"blk.#.inp_gate.weight"}},
+                {"layers.#.ple_block.per_layer_projection.weight", {"blk.#.proj.weight"}},
+                {"layers.#.ple_block.post_per_layer_input_norm.weight", {"blk.#.post_norm.weight", norms}},
+                {"ple.per_layer_model_projection.weight", {"per_layer_model_proj.weight"}},
+                {"ple.per_layer_projection_norm.weight", {"per_layer_proj_norm.weight", norms}},
+                {"embedding_projection.weight", {"output.weight"}}});
+  return rules;
 }
 
 Metadata::Entries first_embedding_keys(const TextConfig& config, int64_t layers) {

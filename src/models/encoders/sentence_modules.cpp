@@ -13,10 +13,6 @@
 namespace weir {
 namespace {
 
-Metadata module_settings(const std::filesystem::path& path) {
-  return is_present(path) ? read_settings(path) : Metadata(path);
-}
-
 Pooling read_pooling(const Metadata& settings, bool has_prompt) {
   std::vector<std::string> modes;
   if (const auto mode = settings.find<std::string>("pooling_mode")) modes.push_back(*mode);
@@ -44,10 +40,11 @@ void add_dense_module(const std::filesystem::path& folder, Checkpoint& checkpoin
 }
 
 void limit_length(const std::filesystem::path& folder, Checkpoint& checkpoint) {
-  const Metadata settings = module_settings(folder / "sentence_bert_config.json");
+  const Metadata settings = read_optional_settings(folder / "sentence_bert_config.json");
   if (settings.get("do_lower_case", false)) throw LoadError("{}: do_lower_case is not supported", settings.source());
   // A tokenizer without a limit has a huge one.
-  const float tokenizers_limit = module_settings(folder / "tokenizer_config.json").get("model_max_length", 1e30F);
+  const float tokenizers_limit =
+      read_optional_settings(folder / "tokenizer_config.json").get("model_max_length", 1e30F);
   const std::string key = checkpoint.architecture() + ".context_length";
   const float limit = std::min(checkpoint.metadata.get<float>(key), settings.get("max_seq_length", tokenizers_limit));
   checkpoint.metadata.set(key, static_cast<int64_t>(std::max(0.0F, limit)));
@@ -58,7 +55,7 @@ void limit_length(const std::filesystem::path& folder, Checkpoint& checkpoint) {
 void add_sentence_modules(Checkpoint& checkpoint) {
   const std::filesystem::path folder = checkpoint.source();
   limit_length(folder, checkpoint);
-  const Metadata general = module_settings(folder / "config_sentence_transformers.json");
+  const Metadata general = read_optional_settings(folder / "config_sentence_transformers.json");
   if (const auto name = general.find<std::string>("default_prompt_name"))
     checkpoint.metadata.set(kDefaultPrompt, general.get<std::string>("prompts." + *name));
   if (const auto activation = general.find<std::string>("activation_fn"); activation && is_reranker(checkpoint))

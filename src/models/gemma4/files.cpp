@@ -14,16 +14,8 @@ constexpr float kUnrotatedDivisor = 1e30F;
 
 TensorRules gemma4_tensors() {
   using enum Transform;
-  return {
-      {"norm.weight", {"output_norm.weight", to_floats}},
-      {"layers.#.input_layernorm.weight", {"blk.#.attn_norm.weight", to_floats}},
-      {"layers.#.self_attn.q_norm.weight", {"blk.#.attn_q_norm.weight", to_floats}},
-      {"layers.#.self_attn.k_norm.weight", {"blk.#.attn_k_norm.weight", to_floats}},
-      {"layers.#.post_attention_layernorm.weight", {"blk.#.post_attention_norm.weight", to_floats}},
-      {"layers.#.pre_feedforward_layernorm.weight", {"blk.#.ffn_norm.weight", to_floats}},
-      {"layers.#.post_feedforward_layernorm.weight", {"blk.#.post_ffw_norm.weight", to_floats}},
-      {"layers.#.layer_scalar", {"blk.#.layer_output_scale.weight", to_floats}},
-
+  TensorRules rules = gemma_norm_tensors(to_floats);
+  rules.insert({
       {"embed_tokens_per_layer.weight", {"per_layer_token_embd.weight"}},
       {"per_layer_model_projection.weight", {"per_layer_model_proj.weight"}},
       {"per_layer_projection_norm.weight", {"per_layer_proj_norm.weight", to_floats}},
@@ -42,7 +34,8 @@ TensorRules gemma4_tensors() {
       {"layers.#.experts.*.gate_proj.weight", {"blk.#.ffn_gate_exps.weight"}},
       {"layers.#.experts.*.up_proj.weight", {"blk.#.ffn_up_exps.weight"}},
       {"layers.#.experts.*.down_proj.weight", {"blk.#.ffn_down_exps.weight"}},
-  };
+  });
+  return rules;
 }
 
 // "rope_freqs.weight" for global heads of which this fraction turns.
@@ -239,6 +232,17 @@ std::optional<Checkpoint> extract_gemma_assistant(const Checkpoint& file) {
 }
 
 }  // namespace
+
+TensorRules gemma_norm_tensors(Transform norms) {
+  return {{"norm.weight", {"output_norm.weight", norms}},
+          {"layers.#.input_layernorm.weight", {"blk.#.attn_norm.weight", norms}},
+          {"layers.#.self_attn.q_norm.weight", {"blk.#.attn_q_norm.weight", norms}},
+          {"layers.#.self_attn.k_norm.weight", {"blk.#.attn_k_norm.weight", norms}},
+          {"layers.#.post_attention_layernorm.weight", {"blk.#.post_attention_norm.weight", norms}},
+          {"layers.#.pre_feedforward_layernorm.weight", {"blk.#.ffn_norm.weight", norms}},
+          {"layers.#.post_feedforward_layernorm.weight", {"blk.#.post_ffw_norm.weight", norms}},
+          {"layers.#.layer_scalar", {"blk.#.layer_output_scale.weight", Transform::to_floats}}};
+}
 
 // Members read "05.head_dim".
 void apply_per_layer_config(const TextConfig& config, GemmaHeads& heads) {

@@ -22,6 +22,9 @@ struct GemmaHeads {
 // Overwrites what config.json's per_layer_config says.
 void apply_per_layer_config(const TextConfig& config, GemmaHeads& heads);
 
+// The norms and the layers' scales, which every Gemma names alike.
+TensorRules gemma_norm_tensors(Transform norms);
+
 FamilyFiles gemma4_files();
 Checkpoint spell_gemma4_towers(const Checkpoint& stored);
 

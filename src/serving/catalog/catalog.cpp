@@ -152,8 +152,7 @@ void Catalog::grant() {
 std::optional<Catalog::Clock::time_point> Catalog::next_expiry() const {
   std::optional<Clock::time_point> first;
   for (const auto& [key, slot] : slots_) {
-    if (slot.model && slot.users == 0 && slot.stay >= Stay(0))
-      first = std::min(first.value_or(Clock::time_point::max()), slot.used_at + slot.stay);
+    if (const auto expiry = slot.expiry()) first = std::min(first.value_or(*expiry), *expiry);
   }
   return first;
 }
@@ -162,8 +161,7 @@ void Catalog::keep(const std::stop_token& stop) {
   Lock lock(mutex_);
   while (!stop.stop_requested()) {
     for (auto& [key, slot] : slots_)
-      if (slot.model && slot.users == 0 && slot.stay >= Stay(0) && slot.used_at + slot.stay <= Clock::now())
-        unload(slot, lock);
+      if (const auto due = slot.expiry(); due && *due <= Clock::now()) unload(slot, lock);
     if (!waiters_.empty()) {
       load(waiters_.front()->slot, lock);
       continue;
@@ -191,7 +189,7 @@ void Catalog::load(Slot& slot, Lock& lock) {
     ModelRecipe recipe = recipe_of(entry);
     // No model leaves for one that cannot even be read.
     Checkpoint checkpoint = read_model(recipe.source.engine.model, recipe.source.engine);
-    is_encoder(checkpoint);
+    is_encoder(checkpoint);  // throws for a family that weir lacks
     for (Lock again(mutex_); is_full();) evict_model(again);
     recipe.source.engine.make_room = [this] {
       Lock again(mutex_);

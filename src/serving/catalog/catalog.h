@@ -88,6 +88,10 @@ class Catalog : Pinned {
     Machine::Claim parked_memory;
 
     bool is_open() const { return model && !is_leaving; }
+    // When it is to be unloaded, if nobody comes.
+    std::optional<Clock::time_point> expiry() const {
+      return model && users == 0 && stay >= Stay(0) ? std::optional(used_at + stay) : std::nullopt;
+    }
   };
 
   struct Waiter {

@@ -25,8 +25,7 @@ void add_folder(const std::filesystem::path& folder, std::vector<LibraryEntry>& 
   // Each file counts for itself, whatever the others are called.
   for (const std::string& file : gguf_files(list_files(folder, 0))) {
     if (gguf_models({file}).empty() && shard_names(file).size() == 1) continue;
-    const size_t end = shard_names(file).size() > 1 ? file.rfind("-00001-of-") : file.rfind('.');
-    entries.push_back({file.substr(0, end), folder / file, ModelOrigin::folder});
+    entries.push_back({gguf_stem(file), folder / file, ModelOrigin::folder});
   }
   std::set<std::filesystem::path> inner;
   for (const auto& entry : std::filesystem::directory_iterator(folder))
